@@ -5,7 +5,7 @@ import pytest
 import latentscale as ls
 from latentscale.comparison import METHODS, analysis
 from latentscale.comparison.effects import share_interval
-from latentscale.comparison.quantity import Quantity
+from latentscale.uncertainty.delta import Quantity
 
 FORMULAS = ["y ~ x + c + (1 | g)", "y ~ x + c + m + kind + (1 | g)"]
 

@@ -151,9 +151,9 @@ def test_a_summary_needs_no_heavy_import():
 
 
 def test_plots_and_prose_are_no_part_of_a_fits_fingerprint():
-    alone = fingerprint(["latentscale.inference.fitting"])
+    alone = fingerprint(["latentscale.inference.api"])
     for presenter in ("plotting", "inference.summary"):
-        assert fingerprint(["latentscale.inference.fitting", f"latentscale.{presenter}"]) != alone
+        assert fingerprint(["latentscale.inference.api", f"latentscale.{presenter}"]) != alone
 
 
 def test_binary_cloglog_is_the_mirror_image_of_the_ordinal_model(survey):

@@ -1,6 +1,6 @@
 """Which estimator, and how much power, for a planned study: answered by simulating it."""
 
-from latentscale.advice.advising import advise
+from latentscale.advice.api import advise
 from latentscale.advice.result import Advice
 
 __all__ = ["Advice", "advise"]

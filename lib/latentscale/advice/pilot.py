@@ -5,11 +5,11 @@ import numpy as np
 from latentscale.advice.request import Request
 from latentscale.advice.scenario import Scenario, describe_sizes
 from latentscale.arrays import Floats, Ints
-from latentscale.data.messages import listing
 from latentscale.errors import ModelError
 from latentscale.estimators import Factor
 from latentscale.inference.drawing import expand
-from latentscale.inference.fitted import Fit
+from latentscale.inference.result import Fit
+from latentscale.messages import listing
 
 _FROM_THE_PILOT = (
     *("probabilities", "intercept_variance", "icc", "slope_variance", "correlation"),
@@ -26,7 +26,7 @@ def pilot_scenario(pilot: Fit, request: Request) -> Scenario:
     members = np.split(np.argsort(factor.codes, kind="stable"), np.cumsum(own_sizes)[:-1])
     pattern, clusters = request.cluster_size, request.clusters or len(members)
 
-    def layout(clusters: int, rng: np.random.Generator) -> tuple[Floats, Factor]:
+    def sampler(clusters: int, rng: np.random.Generator) -> tuple[Floats, Factor]:
         chosen = [members[j] for j in _evenly(np.arange(len(members)), clusters, rng)]
         if pattern:
             wanted = np.resize(pattern, clusters)
@@ -47,7 +47,7 @@ def pilot_scenario(pilot: Fit, request: Request) -> Scenario:
         coefficients=pilot.params.to_dict() | (request.effects or {}),
         random_terms=tuple(group.terms),
         root=fitted.roots[0],
-        layout=layout,
+        sampler=sampler,
         clusters=clusters,
         mean_size=sizes.mean(),
         facts=facts,

@@ -12,7 +12,7 @@ from latentscale.estimators import LINKS, Factor, Problem
 
 INTERCEPT = "Intercept"
 
-Layout = Callable[[int, np.random.Generator], tuple[Floats, Factor]]
+Sampler = Callable[[int, np.random.Generator], tuple[Floats, Factor]]
 """Draws the fixed design and the grouping factor for so many clusters."""
 
 
@@ -34,7 +34,7 @@ class Scenario:
     coefficients: dict[str, float]
     random_terms: tuple[str, ...]
     root: Floats
-    layout: Layout
+    sampler: Sampler
     clusters: int
     mean_size: float
     facts: dict[str, str]
@@ -62,7 +62,7 @@ class Scenario:
 
     def draw(self, clusters: int, rng: np.random.Generator) -> Problem:
         """One sample. Categories that it lacks are left out of the coding, as `fit` does."""
-        x, factor = self.layout(clusters, rng)
+        x, factor = self.sampler(clusters, rng)
         random_effects = rng.standard_normal((clusters, len(self.root))) @ self.root.T
         eta = x @ list(self.coefficients.values())
         eta += np.einsum("nq,nq->n", factor.z, random_effects[factor.codes])

@@ -45,7 +45,7 @@ def stated_scenario(request: Request) -> Scenario:
         coefficients, thresholds = {INTERCEPT: -float(thresholds[0]), **effects}, np.zeros(1)
     random_terms = (INTERCEPT, "within")[: len(root)]
 
-    def layout(clusters: int, rng: np.random.Generator) -> tuple[Floats, Factor]:
+    def sampler(clusters: int, rng: np.random.Generator) -> tuple[Floats, Factor]:
         codes = np.repeat(np.arange(clusters, dtype=np.int64), np.resize(pattern, clusters))
         within = rng.standard_normal(len(codes))
         between = rng.standard_normal(clusters)
@@ -68,7 +68,7 @@ def stated_scenario(request: Request) -> Scenario:
         "Predictors": "; ".join(f"{name} clusters, {kind}" for name, kind in kinds.items()),
     }
     return Scenario(
-        link, thresholds, coefficients, random_terms, root, layout, clusters, sizes.mean(), facts
+        link, thresholds, coefficients, random_terms, root, sampler, clusters, sizes.mean(), facts
     )
 
 

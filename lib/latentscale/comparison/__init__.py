@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from latentscale.comparison.comparing import compare
+    from latentscale.comparison.api import compare
     from latentscale.comparison.methods import METHODS
     from latentscale.comparison.result import Comparison
 

@@ -8,21 +8,21 @@ import numpy as np
 import pandas as pd
 
 from latentscale.comparison.bootstrap import replicate
+from latentscale.comparison.common_scale import CommonScale
 from latentscale.comparison.methods import SEPARATE, solve
-from latentscale.comparison.quantity import Quantity
-from latentscale.comparison.solution import Solution
 from latentscale.data.design import Design
 from latentscale.errors import ConvergenceError, LatentScaleError, ModelError
 from latentscale.estimators import Problem, estimate
-from latentscale.inference.fitted import Fit
-from latentscale.inference.fitting import fit_design
+from latentscale.inference.api import fit_design
 from latentscale.inference.nesting import check_nested
+from latentscale.inference.result import Fit
 from latentscale.inference.tables import critical_value
+from latentscale.uncertainty.delta import Quantity
 
 RESAMPLES = 500
 """Bootstrap samples, where the delta method does not hold and the user has set no number."""
 
-Statistic = Callable[[Solution], Sequence[Quantity]]
+Statistic = Callable[[CommonScale], Sequence[Quantity]]
 
 
 def check_order(smaller: Design, larger: Design) -> None:
@@ -60,12 +60,12 @@ class Analysis:
         return (*map(self._fit, self.designs[:-1]), self.full)
 
     @cached_property
-    def solution(self) -> Solution:
+    def solution(self) -> CommonScale:
         fits = [fit.estimate for fit in self._needed]
         return solve(self.problems, self.method, self.generator(), fits, self.variance)
 
     @cached_property
-    def replicates(self) -> list[Solution]:
+    def replicates(self) -> list[CommonScale]:
         rng = np.random.default_rng([self.seed, 1])
         count = self.bootstrap or RESAMPLES
         return replicate(self.problems, self._solve_again, count, rng, progress=self.progress)
@@ -120,7 +120,7 @@ class Analysis:
         except LatentScaleError as error:  # `compare` has another use for `method`
             raise type(error)(str(error).replace("method=", "estimator=")) from None
 
-    def _solve_again(self, problems: Sequence[Problem], rng: np.random.Generator) -> Solution:
+    def _solve_again(self, problems: Sequence[Problem], rng: np.random.Generator) -> CommonScale:
         fits = []
         for problem, first in zip(problems[-len(self._needed) :], self._needed, strict=True):
             fitted = estimate(

@@ -7,8 +7,8 @@ import numpy as np
 from tqdm import tqdm
 
 from latentscale.arrays import Ints
+from latentscale.comparison.common_scale import CommonScale
 from latentscale.comparison.grouping import innermost_first
-from latentscale.comparison.solution import Solution
 from latentscale.errors import ConvergenceError, LatentScaleError
 from latentscale.estimators import Factor, Problem
 from latentscale.inference.probabilities import take_rows
@@ -33,12 +33,12 @@ def resample(problems: Sequence[Problem], rng: np.random.Generator) -> list[Prob
 
 def replicate(
     problems: Sequence[Problem],
-    analyse: Callable[[Sequence[Problem], np.random.Generator], Solution],
+    analyse: Callable[[Sequence[Problem], np.random.Generator], CommonScale],
     count: int,
     rng: np.random.Generator,
     *,
     progress: bool,
-) -> list[Solution]:
+) -> list[CommonScale]:
     """The estimates of those among `count` resamples that can be analysed."""
     solutions = []
     for _ in tqdm(range(count), "Cluster bootstrap", leave=False, delay=1, disable=not progress):

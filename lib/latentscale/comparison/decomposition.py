@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from latentscale.comparison.analysis import Analysis
+from latentscale.comparison.common_scale import CommonScale, ScaledModel
 from latentscale.comparison.effects import (
     Effect,
     effect,
@@ -14,12 +15,11 @@ from latentscale.comparison.effects import (
     mediator_loadings,
     share_interval,
 )
-from latentscale.comparison.quantity import Quantity, known
-from latentscale.comparison.solution import Model, Solution
 from latentscale.data.design import Design
-from latentscale.data.messages import listing
 from latentscale.errors import ModelError
-from latentscale.estimators.multilevel.structure import parents
+from latentscale.estimators.several_factors.structure import parents
+from latentscale.messages import listing
+from latentscale.uncertainty.delta import Quantity, known
 
 SHARE, REWEIGHTING = "share mediated", "reweighting"
 
@@ -43,11 +43,11 @@ def variance_changes(analysis: Analysis, pair: tuple[int, int], alpha: float) ->
     """Each component in the two models, and its change; see `Comparison.variance_changes`."""
     larger = analysis.designs[pair[1]]
 
-    def components(solution: Solution, position: int) -> dict[str, Quantity]:
+    def components(solution: CommonScale, position: int) -> dict[str, Quantity]:
         model = (solution.joint or solution.models)[position]
         return dict(variance_components(model, analysis.designs[position], larger))
 
-    def changes(solution: Solution) -> list[Quantity]:
+    def changes(solution: CommonScale) -> list[Quantity]:
         before, after = (components(solution, position) for position in pair)
         return [after[name] - before.get(name, known(0.0)) for name in after]
 
@@ -60,7 +60,7 @@ def variance_changes(analysis: Analysis, pair: tuple[int, int], alpha: float) ->
 
 
 def variance_components(
-    model: Model, design: Design, namesake: Design
+    model: ScaledModel, design: Design, namesake: Design
 ) -> Iterator[tuple[str, Quantity]]:
     """A model's variances, covariances and R-squared. Its factors go by `namesake`'s names."""
     for group, factor, covariance in zip(
@@ -121,7 +121,7 @@ def _decompose_column(
             mediators=list(mediators.values()),
         )
 
-    def statistic(solution: Solution) -> list[Quantity]:
+    def statistic(solution: CommonScale) -> list[Quantity]:
         effects = effect(solution, pair, columns)
         if not detail:
             return list(effects)
@@ -129,7 +129,7 @@ def _decompose_column(
         rest = effects.indirect - sum(parts, known(0.0))
         return [*effects, *parts, rest, effects.indirect / joint_total(solution)]
 
-    def joint_total(solution: Solution) -> Quantity:
+    def joint_total(solution: CommonScale) -> Quantity:
         return (solution.joint or solution.models)[pair[0]].coefficients[columns[0]]
 
     resample = analysis.resamples_for(variances=False)

@@ -20,12 +20,12 @@ import numpy as np
 from latentscale.arrays import Floats
 from latentscale.comparison.grouping import Clusters
 from latentscale.comparison.posterior import Residuals
-from latentscale.estimators.multilevel.structure import parents
 from latentscale.estimators.problem import Factor
+from latentscale.estimators.several_factors.structure import parents
 
 
 @dataclass(frozen=True)
-class Terms:
+class DevianceTerms:
     """The deviance's terms at one set of variances. A is the columns [x, mean of r].
 
     Attributes
@@ -52,7 +52,7 @@ class Deviance:
         self.outermost = Clusters(factors[-1].codes)
         self.columns, self.weights = np.column_stack([x, residuals.mean]), weights
         self.counts = self.outermost.sum(weights)
-        self._families = [Clusters(np.asarray(parents(*pair))) for pair in pairwise(factors)]
+        self._parents_of = [Clusters(np.asarray(parents(*pair))) for pair in pairwise(factors)]
         z = np.hstack([factor.z for factor in factors])
         self._cross = Clusters(factors[0].codes).products(
             weights[:, None] * z, np.hstack([z, self.columns, residuals.outer])
@@ -69,15 +69,15 @@ class Deviance:
             for q, end in zip(self.sizes, ends, strict=True)
         ]
 
-    def terms(self, variances: Floats, added: Floats, *, alone: bool = False) -> Terms:
+    def terms(self, variances: Floats, added: Floats, *, alone: bool = False) -> DevianceTerms:
         """Evaluate, with the V of the variances `added` added to C, or `alone` in its place."""
         s, width, cross = variances[-1], self.columns.shape[1], self._cross
         # Cov(Z' W^-1 r) per cluster, where W is the part of V / s that is already eliminated.
         spread = added[-1] * cross[:, :, : cross.shape[1]] + (0.0 if alone else self._inner)
         log_determinant = trace = np.zeros(len(cross))
         loads, gains = [], []
-        for covariance, extra, family in zip(
-            self.unpack(variances), self.unpack(added), [*self._families, None], strict=True
+        for covariance, extra, outer in zip(
+            self.unpack(variances), self.unpack(added), [*self._parents_of, None], strict=True
         ):
             q, terms = len(covariance), cross.shape[1]
             own, load = cross[:, :, :q], cross[:, :q]
@@ -90,39 +90,39 @@ class Deviance:
                 trace -= _inner(load[:, :, terms + width :], gain[:, :, terms + width :])
             loads.append(load[:, :, terms : terms + width])
             gains.append(gain[:, :, terms : terms + width])
-            if family is not None:
+            if outer is not None:
                 pull = gain[:, :, q:terms]
                 half = spread[:, q:] - _product(pull.mT, spread[:, :q])
-                spread = family.sum(half[:, :, q:] - _product(half[:, :, :q], pull))
-                cross = family.sum(cross[:, q:, q:] - _product(own[:, q:], gain[:, :, q:]))
-                log_determinant, trace = family.sum(log_determinant), family.sum(trace)
+                spread = outer.sum(half[:, :, q:] - _product(half[:, :, :q], pull))
+                cross = outer.sum(cross[:, q:, q:] - _product(own[:, q:], gain[:, :, q:]))
+                log_determinant, trace = outer.sum(log_determinant), outer.sum(trace)
         trace = trace + added[-1] * self.counts + (0.0 if alone else self._squares)
-        return Terms(log_determinant + self.counts * np.log(s), trace / s, loads, gains, s)
+        return DevianceTerms(log_determinant + self.counts * np.log(s), trace / s, loads, gains, s)
 
-    def gram(self, terms: Terms) -> Floats:
+    def gram(self, terms: DevianceTerms) -> Floats:
         """(p + 1, p + 1) A' V^-1 A."""
         width = len(self._gram)
         pairs = zip(terms.loads, terms.gains, strict=True)
         absorbed = sum(load.reshape(-1, width).T @ gain.reshape(-1, width) for load, gain in pairs)
         return (self._gram - absorbed) / terms.residual
 
-    def by_cluster(self, terms: Terms, combination: Floats) -> Floats:
+    def by_cluster(self, terms: DevianceTerms, combination: Floats) -> Floats:
         """(J,) the deviance of each outermost cluster, for m = A @ combination."""
         squares = self._products(terms, combination, combination[:, None])[:, 0]
         return terms.log_determinant + terms.trace + squares
 
-    def scores(self, terms: Terms, combination: Floats) -> Floats:
+    def scores(self, terms: DevianceTerms, combination: Floats) -> Floats:
         """(J, p) x' V^-1 m in each outermost cluster, for m = A @ combination."""
         return self._products(terms, combination, np.eye(len(combination))[:, :-1])
 
-    def _products(self, terms: Terms, left: Floats, right: Floats) -> Floats:
+    def _products(self, terms: DevianceTerms, left: Floats, right: Floats) -> Floats:
         """(J, k) (A left)' V^-1 (A right) in each outermost cluster."""
         absorbed = np.zeros(1)
-        for load, gain, family in zip(
-            terms.loads, terms.gains, [*self._families, None], strict=True
+        for load, gain, outer in zip(
+            terms.loads, terms.gains, [*self._parents_of, None], strict=True
         ):
             absorbed = absorbed + np.einsum("jq,jqk->jk", load @ left, gain) @ right
-            absorbed = absorbed if family is None else family.sum(absorbed)
+            absorbed = absorbed if outer is None else outer.sum(absorbed)
         rows = (self.weights * (self.columns @ left))[:, None] * (self.columns @ right)
         return (self.outermost.sum(rows) - absorbed) / terms.residual
 

@@ -6,11 +6,11 @@ from typing import NamedTuple
 import numpy as np
 
 from latentscale.arrays import Floats
+from latentscale.comparison.common_scale import CommonScale
 from latentscale.comparison.embedding import fixed_basis
 from latentscale.comparison.latent import linear_design
-from latentscale.comparison.quantity import Quantity
-from latentscale.comparison.solution import Solution
 from latentscale.estimators import Problem
+from latentscale.uncertainty.delta import Quantity
 
 
 class Effect(NamedTuple):
@@ -21,7 +21,7 @@ class Effect(NamedTuple):
     indirect: Quantity
 
 
-def effect(solution: Solution, models: tuple[int, int], columns: tuple[int, int]) -> Effect:
+def effect(solution: CommonScale, models: tuple[int, int], columns: tuple[int, int]) -> Effect:
     """The effect of the column that has these positions in the two `models`."""
     pairs = list(zip(models, columns, strict=True))
     total, direct = (solution.models[model].coefficients[column] for model, column in pairs)
@@ -37,7 +37,7 @@ def mediator_loadings(larger: Problem, full: Problem) -> Floats:
 
 
 def mediated_parts(
-    solution: Solution,
+    solution: CommonScale,
     models: tuple[int, int],
     column: int,
     loadings: Floats,

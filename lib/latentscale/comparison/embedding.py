@@ -7,8 +7,8 @@ import numpy as np
 from latentscale.arrays import Floats
 from latentscale.comparison.latent import linear_design
 from latentscale.errors import ModelError
-from latentscale.estimators.multilevel.structure import parents
 from latentscale.estimators.problem import Factor, Problem
+from latentscale.estimators.several_factors.structure import parents
 
 _NEGLIGIBLE = 1e-7  # share of a column's length
 

@@ -7,10 +7,10 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from latentscale.comparison.result import Comparison
-from latentscale.data.messages import listing
 from latentscale.errors import ModelError
 from latentscale.inference.plots import new_plot, plain_text
 from latentscale.inference.tables import as_list
+from latentscale.messages import listing
 from latentscale.plotting import COLOURS, INK, MARKERS, legend_above, styled
 
 

@@ -6,10 +6,10 @@ import numpy as np
 from scipy import sparse
 
 from latentscale.arrays import Floats, Ints
-from latentscale.comparison.quantity import UNITS, Quantity
 from latentscale.errors import ModelError
-from latentscale.estimators.multilevel.structure import nesting
 from latentscale.estimators.problem import Factor, Problem
+from latentscale.estimators.several_factors.structure import nesting
+from latentscale.uncertainty.delta import UNITS, Quantity
 
 
 class Clusters:

@@ -11,20 +11,22 @@ from functools import partial
 import numpy as np
 
 from latentscale.arrays import Floats
-from latentscale.comparison.embedding import Basis, embed, fixed_basis, symmetric_mask
-from latentscale.comparison.grouping import Units
-from latentscale.comparison.quantity import Quantity
-from latentscale.comparison.solution import (
-    Model,
+from latentscale.comparison.common_scale import (
+    CommonScale,
     Regression,
-    Solution,
+    ScaledModel,
     from_linear,
     linear_coefficients,
 )
+from latentscale.comparison.embedding import Basis, embed, fixed_basis, symmetric_mask
+from latentscale.comparison.grouping import Units
 from latentscale.estimators import Problem
+from latentscale.uncertainty.delta import Quantity
 
 
-def solve_khb(problems: Sequence[Problem], full: Model, units: Units, regular: bool) -> Solution:
+def solve_khb(
+    problems: Sequence[Problem], full: ScaledModel, units: Units, regular: bool
+) -> CommonScale:
     """The submodels of `full`, the last problem's fit. They keep its random effects' variances."""
     basis = fixed_basis(problems[-1])
     embeddings = [embed(problem, problems[-1], basis) for problem in problems[:-1]]
@@ -52,7 +54,7 @@ def solve_khb(problems: Sequence[Problem], full: Model, units: Units, regular: b
         )
         regressions.append(regression)
     models.append(full)
-    return Solution(tuple(models), tuple(models), tuple(regressions), units.count, regular)
+    return CommonScale(tuple(models), tuple(models), tuple(regressions), units.count, regular)
 
 
 def _projection(design: Floats) -> Floats:

@@ -6,23 +6,23 @@ from functools import partial
 
 import numpy as np
 
-from latentscale.comparison.grouping import Units, innermost_first, sampling_error
-from latentscale.comparison.khb import solve_khb
-from latentscale.comparison.posterior import observed_residuals, posterior_residuals
-from latentscale.comparison.propensity import Propensity, construct, fit_latent
-from latentscale.comparison.quantity import UNITS, Quantity, known
-from latentscale.comparison.solution import (
-    Model,
-    Solution,
+from latentscale.comparison.common_scale import (
+    CommonScale,
+    ScaledModel,
     from_estimate,
     from_linear,
     linear_coefficients,
     model_based_error,
 )
+from latentscale.comparison.grouping import Units, innermost_first, sampling_error
+from latentscale.comparison.khb import solve_khb
+from latentscale.comparison.posterior import observed_residuals, posterior_residuals
+from latentscale.comparison.propensity import Propensity, construct, fit_latent
 from latentscale.comparison.submodels import LatentResponse
 from latentscale.errors import ConvergenceError, ModelError
 from latentscale.estimators import Estimate, Problem, cluster_scores
 from latentscale.inference.drawing import expand
+from latentscale.uncertainty.delta import UNITS, Quantity, known
 
 METHODS = ("posterior", "khb", "y-standardised", "latent-fixed", "latent-mixed", "naive")
 
@@ -50,7 +50,7 @@ def solve(
     rng: np.random.Generator,
     fits: Sequence[Estimate],
     variance: float | None = None,
-) -> Solution:
+) -> CommonScale:
     """Put nested models on the scale of the last, or on that where Var(y*) is `variance`.
 
     `fits` are converged fits: of every problem for the `SEPARATE` methods, and otherwise of the
@@ -90,17 +90,17 @@ def _regular(fitted: Estimate) -> bool:
 
 def _solve_linear(
     problems: Sequence[Problem], response: LatentResponse, regular: bool, *, keep_residuals: bool
-) -> Solution:
+) -> CommonScale:
     subs = [response.submodel(one, keep_residuals=keep_residuals) for one in problems[:-1]]
     models = (*(sub.model for sub in subs), response.anchor)
     regular = regular and all(sub.interior for sub in subs)
     regressions = tuple(sub.regression for sub in subs)
-    return Solution(models, models, regressions, response.units.count, regular)
+    return CommonScale(models, models, regressions, response.units.count, regular)
 
 
 def _solve_constructed(
     problems: Sequence[Problem], fitted: Estimate, constructed: Propensity
-) -> Solution:
+) -> CommonScale:
     """Linear fits to Veilahti's y*. The full one takes the errors of the fit that it mirrors.
 
     Its variances are shrunk twice, so those errors do not describe them.
@@ -121,23 +121,23 @@ def _solve_constructed(
 
 def _solve_separately(
     problems: Sequence[Problem], fits: Sequence[Estimate], standardise: bool, variance: float | None
-) -> Solution:
+) -> CommonScale:
     """Each model's own fit. Across models, the errors come from stacking the clusters' scores."""
     units = Units(problems[-1])
 
-    def models(errors: Sequence[Quantity]) -> tuple[Model, ...]:
+    def models(errors: Sequence[Quantity]) -> tuple[ScaledModel, ...]:
         return tuple(map(from_estimate, problems, [units] * len(fits), fits, errors))
 
     own = models([model_based_error(fitted, f"fit {k}") for k, fitted in enumerate(fits)])
     scored = len(problems[-1].factors) <= 1 and all(one.record.method == "ml" for one in fits)
     joint = models(list(map(partial(_robust_error, units), problems, fits))) if scored else None
-    solution = Solution(own, joint, None, units.count, all(map(_regular, fits)))
+    solution = CommonScale(own, joint, None, units.count, all(map(_regular, fits)))
     if variance is not None:
         return solution.at_variance(variance, each=standardise)
     if not standardise:
         return solution
 
-    def on_last(group: tuple[Model, ...], total: Quantity) -> tuple[Model, ...]:
+    def on_last(group: tuple[ScaledModel, ...], total: Quantity) -> tuple[ScaledModel, ...]:
         return (*(model.scaled((total / model.total) ** 0.5) for model in group[:-1]), group[-1])
 
     if joint is None:

@@ -22,7 +22,7 @@ from latentscale.comparison.latent import (
 )
 from latentscale.comparison.propensity import draw_error
 from latentscale.estimators import LINKS, Estimate, Problem
-from latentscale.estimators.multilevel.structure import parents
+from latentscale.estimators.several_factors.structure import parents
 
 _POINTS = {1: (7, 25), 2: (5, 9), 3: (4, 5), 4: (3, 4)}
 """The fewest and the most points per dimension, by the number of random terms."""
@@ -67,10 +67,10 @@ def posterior_residuals(
     outer = rows.levels[order[1]]
     owners = parents(*(problem.factors[position] for position in order))
     assert owners is not None
-    families = Clusters(owners)
+    outers = Clusters(owners)
     coupling = inner.clusters.products(curvature[:, None] * inner.design, outer.design)
     pull = spread @ coupling
-    information = outer.information(curvature) - families.sum(coupling.mT @ pull)
+    information = outer.information(curvature) - outers.sum(coupling.mT @ pull)
     outer_root = np.linalg.cholesky(np.linalg.inv(information))
 
     logs, parts = [], []
@@ -78,7 +78,7 @@ def posterior_residuals(
         step = outer_root @ node
         v, centre = outer.modes + step, inner.modes - np.matvec(pull, step[owners])
         likelihood, part = rows.integrate(inner, centre, root, outer.effect(v), z)
-        logs.append(log_weight + families.sum(likelihood) - 0.5 * np.vecdot(v, v))
+        logs.append(log_weight + outers.sum(likelihood) - 0.5 * np.vecdot(v, v))
         parts.append(part)
     shares = np.exp(log_softmax(logs, axis=0))
     by_row = shares[:, outer.clusters.codes]

@@ -23,7 +23,7 @@ _METHODS = {
 _SHARED_FACTS = ("Outcome", "Rows", "Clusters")
 
 
-def summarise(comparison: Comparison, alpha: float, terms: Sequence[str] | str) -> Summary:
+def comparison_summary(comparison: Comparison, alpha: float, terms: Sequence[str] | str) -> Summary:
     """The models side by side, and the decomposition of each of `terms`."""
     full, variance = comparison.full, comparison.analysis.variance
     own = full.summary(alpha, profile=False).facts

@@ -16,13 +16,13 @@ from latentscale.comparison.effects import Effect
 from latentscale.comparison.methods import CONSTRUCTED, propensity
 from latentscale.comparison.posterior import draw_response
 from latentscale.comparison.propensity import Propensity
-from latentscale.comparison.quantity import Quantity
 from latentscale.comparison.scale_factors import factors_between
 from latentscale.data.design import Design
 from latentscale.errors import ModelError
 from latentscale.inference.drawing import expand
-from latentscale.inference.fitted import Fit
+from latentscale.inference.result import Fit
 from latentscale.inference.tables import critical_value, threshold_names
+from latentscale.uncertainty.delta import Quantity
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -124,7 +124,7 @@ class Comparison:
             values = self._propensity.values
         else:
             values = draw_response(problem, self.full.estimate, self.analysis.generator())
-        index = design.sample.index[rows]
+        index = design.cases.index[rows]
         return pd.Series(values * self._solution.scale, index, name=f"{design.outcome}_star")
 
     @property
@@ -224,7 +224,9 @@ class Comparison:
 
     def summary(self, alpha: float = 0.05, *, decompose: Sequence[str] | str = ()) -> "Summary":
         """The models side by side, as text or HTML, and the effects of the terms in `decompose`."""
-        return import_module("latentscale.comparison.report").summarise(self, alpha, decompose)
+        return import_module("latentscale.comparison.report").comparison_summary(
+            self, alpha, decompose
+        )
 
     def to_dict(
         self, alpha: float = 0.05, *, decompose: Sequence[str] | str = ()

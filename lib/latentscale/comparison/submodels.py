@@ -18,16 +18,21 @@ from itertools import combinations
 import numpy as np
 
 from latentscale.arrays import Floats
-from latentscale.comparison.deviance import Deviance, Terms
+from latentscale.comparison.common_scale import (
+    Regression,
+    ScaledModel,
+    from_linear,
+    linear_coefficients,
+)
+from latentscale.comparison.deviance import Deviance, DevianceTerms
 from latentscale.comparison.embedding import embed, fixed_basis
 from latentscale.comparison.grouping import Units, innermost_first, sampling_error
 from latentscale.comparison.posterior import Residuals
-from latentscale.comparison.quantity import Quantity
-from latentscale.comparison.solution import Model, Regression, from_linear, linear_coefficients
-from latentscale.comparison.structure import Structure, whiten
+from latentscale.comparison.random_part import Variances, whiten
 from latentscale.errors import ConvergenceError
 from latentscale.estimators import Problem
 from latentscale.estimators.newton import INFEASIBLE, Evaluation, maximise
+from latentscale.uncertainty.delta import Quantity
 
 _STEP = 1e-3  # of the differences, along directions that change V by about its own size
 _TINY = 1e-300
@@ -38,7 +43,7 @@ _ZERO = 1e-4  # an SD this small, beside the residual's, is on the boundary
 class Submodel:
     """A fitted submodel; `interior` says that no variance is on its boundary."""
 
-    model: Model
+    model: ScaledModel
     regression: Regression
     interior: bool
 
@@ -53,7 +58,7 @@ class _Profile:
     left : (p + 1,) the combination of those columns that the regression leaves of y*.
     """
 
-    terms: Terms
+    terms: DevianceTerms
     gram: Floats
     projection: Floats
     left: Floats
@@ -81,7 +86,7 @@ class LatentResponse:
         self,
         problem: Problem,
         units: Units,
-        anchor: Model,
+        anchor: ScaledModel,
         residuals: Callable[[tuple[int, ...], Floats], Residuals],
         *,
         match: bool,
@@ -97,7 +102,7 @@ class LatentResponse:
         self.constant = self.basis.share @ self.basis.columns
         self.centre = self.basis.loadings @ self.beta.value
 
-        self.full = Structure(problem, problem, self.order, embed(problem, problem, self.basis))
+        self.full = Variances(problem, problem, self.order, embed(problem, problem, self.basis))
         covariances = self.full.whitened(anchor.covariances)
         values = [_nearest_valid(covariance.value) for covariance in covariances]
         self.variances = self.full.pack(values, float(anchor.residual.value))
@@ -132,7 +137,7 @@ class LatentResponse:
         plus each omitted term's part.
         """
         embedding = embed(problem, self.problem, self.basis)
-        structure = Structure(problem, self.problem, self.order, embedding)
+        structure = Variances(problem, self.problem, self.order, embedding)
         span, triangle = np.linalg.qr(embedding.fixed)
         covariances, residual, interior = self._maximise(span, structure)
         variances = structure.pack(covariances, residual)
@@ -198,7 +203,7 @@ class LatentResponse:
         error = sampling_error(influence / np.sqrt(room)[:, None])
         return (error + variance_error.dot((turning @ response).T)).dot(back)
 
-    def _maximise(self, span: Floats, structure: Structure) -> tuple[list[Floats], float, bool]:
+    def _maximise(self, span: Floats, structure: Variances) -> tuple[list[Floats], float, bool]:
         """The whitened covariances and the residual variance at the maximum, and if interior."""
         count = self.deviance.counts.sum()
 

@@ -8,6 +8,7 @@ import pandas as pd
 from formulaic.parser.types import Factor, Term
 
 from latentscale import limits
+from latentscale.data.cases import CompleteCases, as_frame, missing_codes, select_rows
 from latentscale.data.columns import Role, clean_column, to_numbers
 from latentscale.data.design import Design
 from latentscale.data.formula import (
@@ -22,13 +23,12 @@ from latentscale.data.formula import (
     variables_of,
 )
 from latentscale.data.groups import code_groups
-from latentscale.data.labels import value_labels
+from latentscale.data.io.labels import value_labels
 from latentscale.data.matrices import Coding, check_rank, code_terms, evaluate, term_name
-from latentscale.data.messages import listing
 from latentscale.data.outcome import Outcome, code_outcome
-from latentscale.data.sample import Sample, as_frame, missing_codes, select_rows
 from latentscale.errors import LimitError, ModelError
 from latentscale.estimators.problem import Family, Problem
+from latentscale.messages import listing
 
 _LINKS = ("logit", "probit", "cloglog")
 
@@ -86,12 +86,12 @@ def build_designs(
     if weights is not None:
         roles[weights] = "measure"
 
-    sample = select_rows(data, roles, missing_codes(missing, data), weights, scales)
+    cases = select_rows(data, roles, missing_codes(missing, data), weights, scales)
     labels = value_labels(data, models[0].outcome.expr)
-    outcome = _outcome(models[0].outcome, data, sample, family, order, labels, weights)
+    outcome = _outcome(models[0].outcome, data, cases, family, order, labels, weights)
     labels = {code: text for code, text in labels.items() if code in outcome.categories}
     return [
-        _assemble(formula, model, terms, sample, outcome, labels, link, weights)
+        _assemble(formula, model, terms, cases, outcome, labels, link, weights)
         for formula, model, terms in zip(formulas, models, relaxed, strict=True)
     ]
 
@@ -131,14 +131,14 @@ def _nominal_terms(nominal: Any, model: ParsedFormula, data: pd.DataFrame) -> Te
     return tuple(dict.fromkeys(terms))
 
 
-def _n_observations(sample: Sample, weights: str | None) -> float:
-    return len(sample.positions) if weights is None else float(sample.columns[weights].sum())
+def _n_observations(cases: CompleteCases, weights: str | None) -> float:
+    return len(cases.positions) if weights is None else float(cases.columns[weights].sum())
 
 
 def _outcome(
     factor: Factor,
     data: pd.DataFrame,
-    sample: Sample,
+    cases: CompleteCases,
     family: Family | None,
     order: Sequence[Any] | None,
     labels: Mapping[Any, str],
@@ -146,13 +146,13 @@ def _outcome(
 ) -> Outcome:
     name, known = factor.expr, []
     if not is_column(factor):
-        values = clean_column(evaluate(factor, sample.columns), name, "labels")
-    elif isinstance(values := sample.columns[name], np.ndarray) and family != "linear":
+        values = clean_column(evaluate(factor, cases.columns), name, "labels")
+    elif isinstance(values := cases.columns[name], np.ndarray) and family != "linear":
         # Categories that only the dropped rows or the value labels have are reported as empty.
-        absent = to_numbers(sample.missing.get(name, ()))
+        absent = to_numbers(cases.missing.get(name, ()))
         known = [code for code in labels if not isinstance(code, str) and code not in absent]
         if len(values) < len(data):
-            everyone = clean_column(data[name], name, "labels", sample.missing.get(name, ()))
+            everyone = clean_column(data[name], name, "labels", cases.missing.get(name, ()))
             known += list(pd.unique(everyone[np.isfinite(everyone)]))
     outcome = code_outcome(
         values,
@@ -161,7 +161,7 @@ def _outcome(
         order=order,
         known=known,
         labels=labels,
-        n_observations=_n_observations(sample, weights),
+        n_observations=_n_observations(cases, weights),
     )
     if outcome.categories and name in data.columns and data[name].dtype.kind == "b":
         return Outcome(outcome.family, outcome.y, tuple(map(bool, outcome.categories)))
@@ -172,21 +172,21 @@ def _assemble(
     formula: str,
     model: ParsedFormula,
     relaxed: Terms,
-    sample: Sample,
+    cases: CompleteCases,
     outcome: Outcome,
     labels: dict[Any, str],
     link: str,
     weights: str | None,
 ) -> Design:
-    n_rows, ordinal = len(sample.positions), outcome.family == "ordinal"
+    n_rows, ordinal = len(cases.positions), outcome.family == "ordinal"
     if relaxed and not ordinal:
         raise ModelError(f"nominal needs an ordinal outcome, but this model is {outcome.family}.")
-    counts = None if weights is None else sample.columns[weights]
+    counts = None if weights is None else cases.columns[weights]
     # One matrix for both kinds of effect, so that factors get the contrasts they would have in
     # one formula. Thresholds stand in for the intercept, whether or not the formula has one.
     terms = dict.fromkeys((*((INTERCEPT,) if ordinal else ()), *model.fixed, *relaxed))
     coding, matrix = code_terms(
-        tuple(sorted(terms, key=lambda term: term.degree)), sample.columns, n_rows, counts
+        tuple(sorted(terms, key=lambda term: term.degree)), cases.columns, n_rows, counts
     )
     fixed = [term for term in coding.terms if term not in relaxed]
     columns, fixed_spans = _layout(coding, fixed[1:] if ordinal else fixed)
@@ -204,11 +204,11 @@ def _assemble(
     else:
         check_rank(matrix, coding.names, constant=None)
 
-    coded = code_groups(model.random, sample.columns, n_rows, counts)
+    coded = code_groups(model.random, cases.columns, n_rows, counts)
     groups = tuple(group for group, _ in coded)
     codings = (coding, *(own for group in groups for own in group.codings))
     predictors = tuple(dict.fromkeys(name for own in codings for name in own.variables))
-    variables = [*variables_of([model.outcome], sample.columns), *predictors]
+    variables = [*variables_of([model.outcome], cases.columns), *predictors]
     variables += [name for group in groups for name in group.variables]
     return Design(
         formula=formula,
@@ -233,7 +233,7 @@ def _assemble(
         predictors=predictors,
         variables=tuple(dict.fromkeys(variables if weights is None else [*variables, weights])),
         weights=weights,
-        sample=sample,
+        cases=cases,
         coding=coding,
     )
 

@@ -10,8 +10,8 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from latentscale.arrays import Floats
-from latentscale.data.messages import listing, plain, quoted
 from latentscale.errors import DataError
+from latentscale.messages import listing, plain, quoted
 
 Column: TypeAlias = NDArray[Any] | pd.Categorical
 

@@ -8,17 +8,17 @@ import numpy as np
 import pandas as pd
 
 from latentscale.arrays import Bools, Floats, Ints
+from latentscale.data.cases import CompleteCases, as_frame, check_finite, get_series
 from latentscale.data.columns import Column, clean_column
 from latentscale.data.groups import UNSEEN, Grouping, match_levels
 from latentscale.data.matrices import Coding
-from latentscale.data.messages import listing
-from latentscale.data.sample import Sample, as_frame, check_finite, get_series
 from latentscale.errors import DataError
 from latentscale.estimators.problem import Problem
+from latentscale.messages import listing
 
 
 @dataclass(frozen=True)
-class Rows:
+class EncodedRows:
     """New data as arrays. Every input row is kept; one that is not `complete` holds NaN.
 
     Attributes
@@ -69,7 +69,7 @@ class Design:
     predictors: tuple[str, ...]
     variables: tuple[str, ...]
     weights: str | None
-    sample: Sample
+    cases: CompleteCases
     coding: Coding
 
     @property
@@ -80,26 +80,26 @@ class Design:
     @property
     def positions(self) -> Ints:
         """(n,) where the rows used are in the input."""
-        return self.sample.positions
+        return self.cases.positions
 
     @property
     def dropped(self) -> dict[str, int]:
         """Per column with missing values, the rows in which it is missing."""
-        return self.sample.dropped
+        return self.cases.dropped
 
     @property
     def n_dropped(self) -> int:
         """Rows left out because something in them is missing."""
-        return self.sample.n_dropped
+        return self.cases.n_dropped
 
     @cached_property
     def frame(self) -> pd.DataFrame:
         """The variables in the rows used, under the input's index: numbers or Categoricals."""
-        columns = {name: self.sample.columns[name] for name in self.variables}
+        columns = {name: self.cases.columns[name] for name in self.variables}
         for name, values in columns.items():
             if isinstance(values, pd.Categorical):
                 columns[name] = values.remove_unused_categories()
-        return pd.DataFrame(columns, index=self.sample.index)
+        return pd.DataFrame(columns, index=self.cases.index)
 
     def same_rows(self, other: "Design") -> bool:
         """Whether two designs rest on the same observations, in any order.
@@ -111,7 +111,7 @@ class Design:
             return False
         shared = [name for name in self.variables if name in other.variables]
         renumbered = any(
-            design.sample.index.equals(pd.RangeIndex(len(design.positions)))
+            design.cases.index.equals(pd.RangeIndex(len(design.positions)))
             for design in (self, other)
         )
         ours, theirs = (design._row_hashes(shared, not renumbered) for design in (self, other))
@@ -119,14 +119,14 @@ class Design:
 
     def _row_hashes(self, names: list[str], index: bool) -> Ints:
         table = pd.DataFrame(
-            {-2: self.problem.y, -1: self.problem.frequencies}, index=self.sample.index
+            {-2: self.problem.y, -1: self.problem.frequencies}, index=self.cases.index
         )
         for at, name in enumerate(names):
-            values = self.sample.columns[name]
+            values = self.cases.columns[name]
             table[at] = values.astype(float) if values.dtype.kind in "iu" else values
         return np.sort(pd.util.hash_pandas_object(table, index=index).to_numpy())
 
-    def encode(self, data: Any, *, clusters: bool = True) -> Rows:
+    def encode(self, data: Any, *, clusters: bool = True) -> EncodedRows:
         """Code new data as the fitted data were coded. They need no outcome.
 
         With `clusters=False` they need no grouping columns either, and all codes are `UNSEEN`.
@@ -161,22 +161,20 @@ class Design:
             else np.full(len(data), UNSEEN)
             for group in self.groups
         )
-        return Rows(
+        return EncodedRows(
             self.coding.select(matrix, self.columns), nominal, z, codes, complete, data.index
         )
 
     def _new_column(self, data: pd.DataFrame, name: str) -> Column:
-        return clean_column(
-            get_series(data, name), name, "group", self.sample.missing.get(name, ())
-        )
+        return clean_column(get_series(data, name), name, "group", self.cases.missing.get(name, ()))
 
     def _new_predictor(self, data: pd.DataFrame, name: str) -> Column:
         """A column of the kind, and with the levels, that it had in the fitted data."""
-        if isinstance(self.sample.columns[name], np.ndarray):
+        if isinstance(self.cases.columns[name], np.ndarray):
             series = get_series(data, name)
             if isinstance(series.dtype, pd.CategoricalDtype):
                 series = series.astype(object)
-            values = clean_column(series, name, "measure", self.sample.missing.get(name, ()))
+            values = clean_column(series, name, "measure", self.cases.missing.get(name, ()))
             if isinstance(values, pd.Categorical):
                 raise DataError(
                     f"Column {name!r} was fitted as numbers, but the new data have "

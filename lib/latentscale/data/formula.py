@@ -12,8 +12,8 @@ from formulaic.errors import FormulaicError
 from formulaic.parser.types import Factor, Term
 from formulaic.transforms import TRANSFORMS
 
-from latentscale.data.messages import first_line
 from latentscale.errors import ModelError
+from latentscale.messages import first_line
 
 Terms = tuple[Term, ...]
 

@@ -12,9 +12,9 @@ from latentscale.arrays import Floats, Ints
 from latentscale.data.columns import Column, to_numbers
 from latentscale.data.formula import RandomPart
 from latentscale.data.matrices import Coding, check_rank, code_terms
-from latentscale.data.messages import listing, plain
 from latentscale.errors import DataError, LimitError, ModelError
 from latentscale.estimators.problem import Factor
+from latentscale.messages import listing, plain
 
 UNSEEN = -1
 """The code of a cluster that the fitted data did not have."""

@@ -20,8 +20,8 @@ from latentscale import limits
 from latentscale.arrays import Floats
 from latentscale.data.columns import Column
 from latentscale.data.formula import INTERCEPT, Terms, categorical_column, is_column, variables_of
-from latentscale.data.messages import first_line, listing
 from latentscale.errors import DataError, LatentScaleError, LimitError, ModelError
+from latentscale.messages import first_line, listing
 
 _ALIASED = 1e-12
 """A column is aliased if those before it leave less than this share of its variance."""

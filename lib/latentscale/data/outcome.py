@@ -11,9 +11,9 @@ from pandas.api.types import is_list_like
 from latentscale import limits
 from latentscale.arrays import Floats, Ints
 from latentscale.data.columns import Column, tidy_label, to_numbers
-from latentscale.data.messages import listing, plain
 from latentscale.errors import DataError, LimitError, ModelError
 from latentscale.estimators.problem import Family
+from latentscale.messages import listing, plain
 
 _NO_AND_YES = (("no", "yes"), ("n", "y"), ("false", "true"))
 _CONTINUOUS = "Use family='linear' for a continuous outcome, or cut it into categories."

@@ -1,8 +1,8 @@
 """Arrays in, estimates out. Nothing here knows of data frames, files, plots or studies."""
 
 from latentscale.estimators.api import cluster_scores, estimate, surface
-from latentscale.estimators.likelihood import Surface
 from latentscale.estimators.links import LINKS, Link
+from latentscale.estimators.ml import Surface
 from latentscale.estimators.problem import Factor, Family, Problem
 from latentscale.estimators.results import Estimate, Record
 

@@ -7,24 +7,24 @@ import numpy as np
 
 from latentscale.arrays import Floats, Ints
 from latentscale.errors import ModelError
-from latentscale.estimators.frame import Frame
+from latentscale.estimators.fixed_nodes import fit_at_means, fit_fixed
 from latentscale.estimators.gaussian import RULES
-from latentscale.estimators.likelihood import Integrator, Surface, fit_likelihood
 from latentscale.estimators.linear import LinearModel
 from latentscale.estimators.links import LINKS
-from latentscale.estimators.multilevel.choice import estimate_multilevel, multilevel_integrator
-from latentscale.estimators.multilevel.linear import SparseLinearModel
-from latentscale.estimators.multilevel.nested import NestedQuadrature
+from latentscale.estimators.ml import Integrator, Surface, fit_ml
 from latentscale.estimators.newton import exact_hessian, invert_information
-from latentscale.estimators.placement import fit_at_means, fit_fixed
+from latentscale.estimators.ordinal_likelihood import Quadrature
+from latentscale.estimators.pql import QUASI_METHODS, fit_pql
+from latentscale.estimators.pql_working import ClusterWorkingModels
 from latentscale.estimators.problem import Factor, Problem
-from latentscale.estimators.quadrature import Quadrature
-from latentscale.estimators.quasi import VARIANTS, fit_quasi
 from latentscale.estimators.results import Estimate
-from latentscale.estimators.working import ClusterWorkingModels
+from latentscale.estimators.several_factors.choice import estimate_several, joint_integrator
+from latentscale.estimators.several_factors.linear import SparseLinearModel
+from latentscale.estimators.several_factors.nested import NestedQuadrature
+from latentscale.estimators.standard_form import StandardForm
 
 LINEAR_METHODS = ("reml", "ml")
-LATENT_METHODS = ("ml", "penalised", *VARIANTS)
+LATENT_METHODS = ("ml", "penalised", *QUASI_METHODS)
 ADAPTATIONS = ("mode", "mean", "none")
 
 
@@ -55,23 +55,23 @@ def estimate(
     method = method or ("reml" if linear else "ml")
     _check_options(problem, method, points, covariance, adaptation)
     if len(problem.factors) > 1:
-        return estimate_multilevel(problem, method, points, covariance, start)
+        return estimate_several(problem, method, points, covariance, start)
     if linear:
         return LinearModel(problem, covariance).fit(np.asarray(problem.y, float), method == "reml")
 
-    frame = Frame(problem, rotate=covariance == "psd")
+    form = StandardForm(problem, rotate=covariance == "psd")
     usable = start is not None and start.record.converged
-    phi = frame.locate(start, ridge=1e-3) if start is not None and usable else None
-    if method in VARIANTS and problem.factors:
-        models = ClusterWorkingModels(frame, VARIANTS[method].restricted, covariance)
-        return fit_quasi(frame, models, method, phi)
-    if method in VARIANTS:
+    phi = form.locate(start, ridge=1e-3) if start is not None and usable else None
+    if method in QUASI_METHODS and problem.factors:
+        models = ClusterWorkingModels(form, QUASI_METHODS[method].restricted, covariance)
+        return fit_pql(form, models, method, phi)
+    if method in QUASI_METHODS:
         raise ModelError(f'method="{method}" needs a random effect. Without one, use "ml".')
     if adaptation != "mode" and points is not None and problem.factors:
-        return (fit_fixed if adaptation == "none" else fit_at_means)(frame, int(points), phi)
-    return fit_likelihood(
-        frame,
-        _integrator(frame),
+        return (fit_fixed if adaptation == "none" else fit_at_means)(form, int(points), phi)
+    return fit_ml(
+        form,
+        _integrator(form),
         None if points is None else int(points),
         penalised=method == "penalised",
         start=phi,
@@ -85,9 +85,9 @@ def surface(problem: Problem, fitted: Estimate) -> Surface:
     if problem.family == "linear":
         model = SparseLinearModel if len(problem.factors) > 1 else LinearModel
         return model(problem).surface(fitted)
-    frame = Frame(problem)
-    evaluate = partial(_integrator(frame).evaluate, points=fitted.record.points or 1)
-    return Surface(frame.locate(fitted), evaluate, frame.covariances)
+    form = StandardForm(problem)
+    evaluate = partial(_integrator(form).evaluate, points=fitted.record.points or 1)
+    return Surface(form.locate(fitted), evaluate, form.covariances)
 
 
 def cluster_scores(problem: Problem, fitted: Estimate, codes: Ints) -> Floats:
@@ -96,25 +96,25 @@ def cluster_scores(problem: Problem, fitted: Estimate, codes: Ints) -> Floats:
     For a binary or ordinal ML fit with at most one grouping factor, or with two by nested
     quadrature. Each of their clusters must lie within one of those of `codes` (n,).
     """
-    frame, points = Frame(problem), fitted.record.points or 1
+    form, points = StandardForm(problem), fitted.record.points or 1
     if problem.family == "linear" or fitted.record.method != "ml":
         raise ModelError("Cluster scores need a binary or ordinal fit by ML.")
-    rule = multilevel_integrator(frame) if len(frame.z) > 1 else Quadrature(frame, codes)
-    if not isinstance(rule, Quadrature | NestedQuadrature) or (len(frame.z) > 1 and points == 1):
+    rule = joint_integrator(form) if len(form.z) > 1 else Quadrature(form, codes)
+    if not isinstance(rule, Quadrature | NestedQuadrature) or (len(form.z) > 1 and points == 1):
         raise ModelError(
             "With several grouping factors, robust standard errors need nested quadrature, and "
             "this fit is by the Laplace approximation."
         )
     # `locate` may turn the sign of a root, and with it that of its scores.
-    phi, own = frame.locate(fitted), slice(frame.n_fixed, None)
-    phi[own] = np.linalg.lstsq(frame.vector_map[own, own], fitted.vector[own], rcond=0.0)[0]
+    phi, own = form.locate(fitted), slice(form.n_fixed, None)
+    phi[own] = np.linalg.lstsq(form.vector_map[own, own], fitted.vector[own], rcond=0.0)[0]
     scores = np.concatenate([part.scores for part in rule.parts(phi, points)])
     hessian = exact_hessian(partial(rule.evaluate, points=points), phi).hessian
     assert hessian is not None
     if problem.factors:
         outermost = min(problem.factors, key=lambda factor: factor.n_clusters)
         scores = _summed_within(scores, outermost, codes)
-    return scores @ invert_information(hessian) @ frame.vector_map.T
+    return scores @ invert_information(hessian) @ form.vector_map.T
 
 
 def _summed_within(scores: Floats, factor: Factor, codes: Ints) -> Floats:
@@ -127,8 +127,8 @@ def _summed_within(scores: Floats, factor: Factor, codes: Ints) -> Floats:
     return sums
 
 
-def _integrator(frame: Frame) -> Integrator:
-    return multilevel_integrator(frame) if len(frame.z) > 1 else Quadrature(frame)
+def _integrator(form: StandardForm) -> Integrator:
+    return joint_integrator(form) if len(form.z) > 1 else Quadrature(form)
 
 
 def _check_options(
@@ -146,7 +146,7 @@ def _check_options(
                 f"{name}={value!r} is not available for the {problem.family} family. "
                 f"Choose from {', '.join(allowed)}."
             )
-    quadrature = not linear and method not in VARIANTS
+    quadrature = not linear and method not in QUASI_METHODS
     if points is not None and not quadrature:
         raise ModelError(
             'points applies to quadrature only: a binary or ordinal "ml" or "penalised" fit.'

@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from latentscale.arrays import Floats
-from latentscale.estimators.frame import Frame
 from latentscale.estimators.results import Record
+from latentscale.estimators.standard_form import StandardForm
 
 # A linear predictor with a standard error above this has no information behind it. Separated
 # fits stop at 1,000 and more.
@@ -16,22 +16,22 @@ _SUSPECT_ERROR = 100.0
 _RUNAWAY_SD = 25.0
 
 
-def diagnose(frame: Frame, phi: Floats, vcov: Floats | None, record: Record) -> Record:
+def diagnose(form: StandardForm, phi: Floats, vcov: Floats | None, record: Record) -> Record:
     """Return `record`, or one that says "separated" or "failed" where that is the truth.
 
     The exact test for separation is a linear program, so only suspect fits are put to it.
     """
-    _, w, x, _, _ = frame.rows
+    _, w, x, _, _ = form.rows
     suspect = vcov is None or not record.converged
     if vcov is not None and not suspect:
         reach = (np.einsum("ji,ji->i", x, x) + np.einsum("ji,ji->i", w, w)).max()
-        suspect = not reach * vcov.diagonal()[: frame.n_fixed].sum() < _SUSPECT_ERROR**2
-    if suspect and (separating := _separating_parameters(frame)):
+        suspect = not reach * vcov.diagonal()[: form.n_fixed].sum() < _SUSPECT_ERROR**2
+    if suspect and (separating := _separating_parameters(form)):
         message = "the predictors separate the outcome, so that some estimates are infinite"
         return replace(record, status="separated", message=message, separating=separating)
 
-    spread = np.linalg.norm(phi[frame.n_fixed :]) / frame.link.variance**0.5
-    if (spread > 1 or not record.converged) and _constant_within_clusters(frame):
+    spread = np.linalg.norm(phi[form.n_fixed :]) / form.link.variance**0.5
+    if (spread > 1 or not record.converged) and _constant_within_clusters(form):
         message = "the outcome never varies within a cluster, so that the variance is infinite"
         return replace(record, status="separated", message=message)
     if spread > _RUNAWAY_SD:
@@ -45,9 +45,9 @@ def diagnose(frame: Frame, phi: Floats, vcov: Floats | None, record: Record) -> 
     return record
 
 
-def _constant_within_clusters(frame: Frame) -> bool:
-    y = frame.rows.y
-    for factor in frame.problem.factors:
+def _constant_within_clusters(form: StandardForm) -> bool:
+    y = form.rows.y
+    for factor in form.problem.factors:
         one_outcome = np.empty(factor.n_clusters, np.int64)
         one_outcome[factor.codes] = y
         if factor.z.size and (one_outcome[factor.codes] == y).all():
@@ -55,7 +55,7 @@ def _constant_within_clusters(frame: Frame) -> bool:
     return False
 
 
-def _separating_parameters(frame: Frame) -> tuple[int, ...]:
+def _separating_parameters(form: StandardForm) -> tuple[int, ...]:
     """Positions in `Estimate.vector` of a few parameters that can make some rows certain.
 
     The data are separated when a direction raises no row's lower cut, lowers no row's upper cut
@@ -65,25 +65,25 @@ def _separating_parameters(frame: Frame) -> tuple[int, ...]:
     from scipy import sparse
     from scipy.optimize import linprog
 
-    y, w, x, _, cuts = frame.rows
-    if frame.n_fixed == 0:
+    y, w, x, _, cuts = form.rows
+    if form.n_fixed == 0:
         return ()
     margins = []
     for cut, sign in ((y, 1.0), (y - 1, -1.0)):
         rows = np.flatnonzero((cut >= 0) & (cut < cuts))
         by_cut = (cut[rows, None] == np.arange(cuts))[:, :, None] * w.T[rows, None, :]
         margins.append(sign * np.hstack([by_cut.reshape(len(rows), -1), -x.T[rows]]))
-    design = np.vstack(margins) @ np.linalg.inv(frame.fixed_map)
+    design = np.vstack(margins) @ np.linalg.inv(form.fixed_map)
     design = np.unique((design / np.abs(design).max(axis=0)).round(11), axis=0)
 
     # The direction is the difference of two non-negative parts, and the margins sum to 1 or more.
     constraints = sparse.csr_array(np.vstack([design, design.sum(axis=0)]))
     program = linprog(
-        np.ones(2 * frame.n_fixed),
+        np.ones(2 * form.n_fixed),
         A_ub=sparse.hstack([-constraints, constraints]),
         b_ub=np.append(np.zeros(len(design)), -1.0),
     )
     if not program.success:
         return ()
-    sizes = np.abs(program.x[: frame.n_fixed] - program.x[frame.n_fixed :])
+    sizes = np.abs(program.x[: form.n_fixed] - program.x[form.n_fixed :])
     return tuple(np.flatnonzero(sizes > 1e-6 * sizes.max()).tolist())

@@ -5,10 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from latentscale.arrays import Floats, Ints
-from latentscale.estimators.frame import is_singular
 from latentscale.estimators.kernels.covariance import chain, combine, log_likelihood
 from latentscale.estimators.kernels.gaussian import reduce_clusters, solve_clusters
 from latentscale.estimators.newton import INFEASIBLE, Evaluation
+from latentscale.estimators.standard_form import is_singular
 
 
 class CholeskyRule:
@@ -62,7 +62,7 @@ class VarianceRule(CholeskyRule):
 RULES = {"psd": CholeskyRule, "sas": VarianceRule}
 
 
-class Solution(NamedTuple):
+class LeastSquares(NamedTuple):
     """Generalised least squares at one G, with the residual variance taken as 1.
 
     Attributes
@@ -114,12 +114,12 @@ class GaussianLikelihood:
         self._reduced, self._within = sums, total
         self.rule, self.restricted, self.freedom = rule, restricted, freedom
 
-    def solve(self, theta: Floats) -> Solution:
+    def solve(self, theta: Floats) -> LeastSquares:
         covariance = self.rule.covariance(theta)
         log_determinant, root, solution, precision, loads = solve_clusters(
             self._reduced, self._within, covariance
         )
-        return Solution(
+        return LeastSquares(
             covariance, log_determinant, root, solution[:-1], solution[-1], precision, loads
         )
 

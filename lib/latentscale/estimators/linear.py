@@ -4,13 +4,13 @@ import numpy as np
 
 from latentscale.arrays import Floats
 from latentscale.estimators.clusters import sort_by_cluster, take
-from latentscale.estimators.frame import Frame
 from latentscale.estimators.gaussian import RULES, GaussianLikelihood
 from latentscale.estimators.kernels.gaussian import cluster_sums
-from latentscale.estimators.likelihood import Surface
+from latentscale.estimators.ml import Surface
 from latentscale.estimators.newton import Evaluation, maximise
 from latentscale.estimators.problem import Problem
 from latentscale.estimators.results import Estimate, Record, Status
+from latentscale.estimators.standard_form import StandardForm
 
 # Relative to the residual SD. Unlike a latent scale, a linear one can have almost no residual.
 _LARGEST_SD = 1e6
@@ -20,17 +20,17 @@ class LinearModel:
     """A linear problem's designs, reduced once so that any response is fitted quickly."""
 
     def __init__(self, problem: Problem, covariance: str = "psd") -> None:
-        self.frame = frame = Frame(problem, rotate=covariance == "psd")
-        n = len(frame.rows.y)
+        self.form = form = StandardForm(problem, rotate=covariance == "psd")
+        n = len(form.rows.y)
         if problem.factors:
-            codes, z, free = problem.factors[0].codes, frame.z[0], frame.free[0]
+            codes, z, free = problem.factors[0].codes, form.z[0], form.free[0]
         else:
             codes, z, free = np.zeros(n, np.int64), np.empty((0, n)), np.empty((2, 0), np.int64)
         self.rule = RULES[covariance](free, len(z))
         self._order, self._starts = sort_by_cluster(codes)
-        self._weights = frame.rows.weights[self._order]
+        self._weights = form.rows.weights[self._order]
         self._count = self._weights.sum()
-        self._x, z = take(frame.rows.x, self._order), take(z, self._order)
+        self._x, z = take(form.rows.x, self._order), take(z, self._order)
         self._weighted_z = z * self._weights
         self._design_sums = cluster_sums(self._starts, self._weighted_z, np.vstack([z, self._x]))
 
@@ -48,14 +48,14 @@ class LinearModel:
         freedom = self._count - p * reml
         constant = -0.5 * freedom * np.log(2 * np.pi)
         if reml:  # the restricted likelihood is that of the problem's own design
-            constant += np.log(np.abs(self.frame.fixed_map.diagonal())).sum()
+            constant += np.log(np.abs(self.form.fixed_map.diagonal())).sum()
         return GaussianLikelihood(sums, total, self.rule, reml, freedom), least_squares, constant
 
     def fit(self, y: Floats, reml: bool = True) -> Estimate:
         """Fit the response `y`, given in the problem's order of rows."""
-        frame, rule, method = self.frame, self.rule, "reml" if reml else "ml"
+        form, rule, method = self.form, self.rule, "reml" if reml else "ml"
         if self._count <= len(self._x):
-            return frame.failure(Record("failed", "there are no more rows than columns", method))
+            return form.failure(Record("failed", "there are no more rows than columns", method))
         likelihood, least_squares, constant = self._likelihood(np.asarray(y, float), reml)
         start = rule.parameters(np.diag([0.5] + [0.25] * 3)[: rule.q, : rule.q])
         largest = _LARGEST_SD if rule.lower is None else _LARGEST_SD**2
@@ -75,11 +75,11 @@ class LinearModel:
             ascent.iterations, ascent.evaluations, ascent.remaining_step,
         )  # fmt: skip
         if not record.converged:
-            return frame.failure(record)
-        factors = len(frame.z)
+            return form.failure(record)
+        factors = len(form.z)
         root = variance**0.5 * rule.root(ascent.point)
-        return frame.estimate(
-            frame.pack(least_squares + solution.coefficients, [root] * factors),
+        return form.estimate(
+            form.pack(least_squares + solution.coefficients, [root] * factors),
             variance * solution.root @ solution.root.T,
             [solution.modes.T] * factors,
             [variance * solution.mode_covariances] * factors,
@@ -91,9 +91,9 @@ class LinearModel:
 
     def surface(self, estimate: Estimate) -> Surface:
         """The likelihood of L, relative to the residual SD, and of that SD's logarithm."""
-        frame = self.frame
+        form = self.form
         reml = estimate.record.method == "reml"
-        likelihood, _, constant = self._likelihood(np.asarray(frame.problem.y, float), reml)
+        likelihood, _, constant = self._likelihood(np.asarray(form.problem.y, float), reml)
         sd, freedom = estimate.residual_variance**0.5, likelihood.freedom
         assert freedom is not None
 
@@ -112,7 +112,7 @@ class LinearModel:
             return Evaluation(part.value + constant, gradient, hessian)
 
         return Surface(
-            np.append(frame.locate(estimate)[frame.n_fixed :] / sd, 0.0),
+            np.append(form.locate(estimate)[form.n_fixed :] / sd, 0.0),
             evaluate,
-            lambda phi: frame.covariances(phi[:-1] * sd * np.exp(phi[-1])),
+            lambda phi: form.covariances(phi[:-1] * sd * np.exp(phi[-1])),
         )

@@ -14,30 +14,30 @@ Under another link the SD keeps its ratio to the SD of the latent error.
 import numpy as np
 
 from latentscale.arrays import Floats
-from latentscale.estimators.frame import Frame
 from latentscale.estimators.links import LINKS
 from latentscale.estimators.newton import INFEASIBLE, Evaluation, Objective
+from latentscale.estimators.standard_form import StandardForm
 
 LOGIT_SD = 2.5
 LOG_DIAGONAL_WEIGHT = 0.5
 
 
 class Penalty:
-    """The log of the penalties as a function of a frame's phi."""
+    """The log of the penalties as a function of a form's phi."""
 
-    def __init__(self, frame: Frame) -> None:
-        problem, fixed = frame.problem, frame.n_fixed
-        cuts, weights = problem.n_thresholds, frame.rows.weights
+    def __init__(self, form: StandardForm) -> None:
+        problem, fixed = form.problem, form.n_fixed
+        cuts, weights = problem.n_thresholds, form.rows.weights
         nominal = np.empty((len(weights), 0)) if problem.nominal is None else problem.nominal
         spreads = np.concatenate(
             [np.zeros(cuts), np.repeat(_sd(nominal, weights), cuts), _sd(problem.x, weights)]
         )
-        slopes = spreads[:, None] * frame.fixed_map
-        self._precision = np.eye(frame.size)
+        slopes = spreads[:, None] * form.fixed_map
+        self._precision = np.eye(form.size)
         self._precision[:fixed, :fixed] = slopes.T @ slopes
-        self._precision /= LOGIT_SD**2 * frame.link.variance / LINKS["logit"].variance
-        identities = [np.eye(len(z)) for z in frame.z]
-        self._diagonal = np.flatnonzero(frame.pack(np.zeros(fixed), identities))
+        self._precision /= LOGIT_SD**2 * form.link.variance / LINKS["logit"].variance
+        identities = [np.eye(len(z)) for z in form.z]
+        self._diagonal = np.flatnonzero(form.pack(np.zeros(fixed), identities))
 
     def evaluate(self, phi: Floats) -> Evaluation:
         diagonal = phi[self._diagonal]

@@ -4,8 +4,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from latentscale.inference.fitted import Fit
-    from latentscale.inference.fitting import fit, fit_design
+    from latentscale.inference.api import fit, fit_design
+    from latentscale.inference.result import Fit
 
 # Names load on first use, so that a study which needs only the array modules does not pay for
 # the formula parser.

@@ -12,9 +12,9 @@ import numpy as np
 
 from latentscale.arrays import Floats
 from latentscale.estimators import LINKS
-from latentscale.estimators.multilevel.sparse import SparseSystem
 from latentscale.estimators.problem import Problem
 from latentscale.estimators.results import Estimate
+from latentscale.estimators.several_factors.sparse import SparseSystem
 from latentscale.inference.probabilities import direction, linear_predictor, locations
 
 _DIFFERENCE = 1e-5

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from latentscale.inference.fitted import Fit
+from latentscale.inference.result import Fit
 
 
 def as_dict(fit: Fit, alpha: float, profile: bool) -> dict[str, Any]:

@@ -10,13 +10,13 @@ import numpy as np
 import pandas as pd
 from scipy.special import chdtrc
 
-from latentscale.data.messages import listing
 from latentscale.errors import ModelError
 from latentscale.inference.nesting import check_nested
 from latentscale.inference.tables import parameter_names
+from latentscale.messages import listing
 
 if TYPE_CHECKING:
-    from latentscale.inference.fitted import Fit
+    from latentscale.inference.result import Fit
 
 
 @dataclass(frozen=True)

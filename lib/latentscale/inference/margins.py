@@ -19,16 +19,16 @@ from pandas.api.types import is_list_like
 from latentscale.arrays import Floats
 from latentscale.data.design import Design
 from latentscale.data.formula import categorical_column
-from latentscale.data.messages import listing, plain
 from latentscale.errors import DataError, LimitError, ModelError
 from latentscale.estimators.problem import Problem
 from latentscale.inference.prediction import encode, interval_columns, outcome_labels
-from latentscale.inference.probabilities import Kind, chunks, linearise
+from latentscale.inference.probabilities import Kind, chunks, with_jacobian
 from latentscale.inference.tables import as_list, delta_se, wald_columns
 from latentscale.limits import MAX_SETTINGS
+from latentscale.messages import listing, plain
 
 if TYPE_CHECKING:
-    from latentscale.inference.fitted import Fit
+    from latentscale.inference.result import Fit
 
 _STEP = 1e-5  # of a predictor's SD
 _JUMP = 0.05  # of a column's range: no smooth term moves so far in one step
@@ -135,7 +135,7 @@ class _Scenario:
         weights, estimate = self.shares / divisor, self.fit.estimate
         sums = []
         for part, piece in chunks(self.rows, estimate):
-            terms = linearise(piece, estimate, self.kind)
+            terms = with_jacobian(piece, estimate, self.kind)
             sums.append(np.column_stack([np.tensordot(weights[part], t, axes=1) for t in terms]))
         return np.sum(sums, axis=0)
 

@@ -6,10 +6,10 @@ import numpy as np
 
 from latentscale.arrays import Bools, Floats
 from latentscale.data.design import Design
-from latentscale.data.messages import listing
 from latentscale.errors import ModelError
 from latentscale.estimators.problem import Factor, Problem
 from latentscale.inference.prediction import encode
+from latentscale.messages import listing
 
 _NEGLIGIBLE = 1e-7
 

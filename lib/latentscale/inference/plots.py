@@ -13,10 +13,10 @@ from scipy.special import ndtri
 
 from latentscale.errors import LimitError, ModelError
 from latentscale.inference.drawing import expand
-from latentscale.inference.fitted import Fit, Seed
 from latentscale.inference.margins import levels_of
 from latentscale.inference.prediction import outcome_labels
 from latentscale.inference.probabilities import Kind, centre_and_spread
+from latentscale.inference.result import Fit, Seed
 from latentscale.limits import MAX_PANELS
 from latentscale.plotting import BLUE, GREY, INK, MARKERS, PAGE_WIDTH, VERMILION, styled
 

@@ -10,10 +10,9 @@ import pandas as pd
 from scipy.special import expit, logit
 
 from latentscale.arrays import Bools, Floats
+from latentscale.data.cases import as_frame
 from latentscale.data.design import Design
 from latentscale.data.groups import UNSEEN
-from latentscale.data.messages import listing, plain
-from latentscale.data.sample import as_frame
 from latentscale.errors import DataError
 from latentscale.estimators.problem import Problem
 from latentscale.inference.probabilities import (
@@ -25,9 +24,10 @@ from latentscale.inference.probabilities import (
     take_rows,
 )
 from latentscale.inference.tables import critical_value, delta_se
+from latentscale.messages import listing, plain
 
 if TYPE_CHECKING:
-    from latentscale.inference.fitted import Fit
+    from latentscale.inference.result import Fit
 
 
 def outcome_labels(design: Design) -> pd.Index:
@@ -38,7 +38,7 @@ def outcome_labels(design: Design) -> pd.Index:
 def encode(design: Design, data: Any, kind: Kind) -> tuple[Problem, Bools, pd.Index]:
     """The complete rows of `data` as a problem, which rows those are, and the index of all."""
     if data is None:
-        return design.problem, np.ones(len(design.problem.y), dtype=bool), design.sample.index
+        return design.problem, np.ones(len(design.problem.y), dtype=bool), design.cases.index
     data = as_frame(data)
     rows = design.encode(data, clusters=kind == "cluster")
     complete = rows.complete

@@ -38,10 +38,10 @@ def category_probabilities(
 
 def jacobian(problem: Problem, estimate: Estimate, kind: Kind) -> Floats:
     """(n, C, len(vector)) derivatives of `category_probabilities`, with the modes held fixed."""
-    return linearise(problem, estimate, kind)[1]
+    return with_jacobian(problem, estimate, kind)[1]
 
 
-def linearise(problem: Problem, estimate: Estimate, kind: Kind) -> tuple[Floats, Floats]:
+def with_jacobian(problem: Problem, estimate: Estimate, kind: Kind) -> tuple[Floats, Floats]:
     """`category_probabilities` and their `jacobian`, for the price of one."""
     eta, spread = centre_and_spread(problem, estimate, kind)
     n, size = len(eta), len(estimate.vcov)

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from latentscale.comparison.rescaling import rescale, standardising_factor
 from latentscale.inference import tables
 from latentscale.inference.parameters import Parameters
+from latentscale.inference.standardisation import rescale, standardising_factor
 
 
 @dataclass(frozen=True, eq=False, repr=False)

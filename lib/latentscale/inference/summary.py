@@ -8,8 +8,8 @@ from html import escape
 import numpy as np
 import pandas as pd
 
-from latentscale.inference.fitted import Fit
 from latentscale.inference.probabilities import count_crossed
+from latentscale.inference.result import Fit
 
 _WIDTH = 88
 _FEW_CLUSTERS = 30
@@ -77,7 +77,7 @@ class Summary:
     _repr_html_ = as_html
 
 
-def summarise(fit: Fit, alpha: float, profile: bool) -> Summary:
+def fit_summary(fit: Fit, alpha: float, profile: bool) -> Summary:
     """The summary of a fit, with intervals of level 1 - `alpha`."""
     tidy = fit.tidy(alpha, profile=profile)
     kind = "Linear" if fit.family == "linear" else f"{fit.family.capitalize()} {fit.link}"

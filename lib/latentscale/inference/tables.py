@@ -13,8 +13,8 @@ from scipy.special import ndtr, ndtri
 
 from latentscale.arrays import Floats
 from latentscale.data.design import Design
-from latentscale.data.messages import listing
 from latentscale.errors import ModelError
+from latentscale.messages import listing
 
 if TYPE_CHECKING:
     from latentscale.inference.parameters import Parameters

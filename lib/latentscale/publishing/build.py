@@ -13,7 +13,7 @@ import latentscale
 from latentscale.errors import StudyError
 from latentscale.publishing.sources import digest_files, files_in
 from latentscale.study import project
-from latentscale.study.design import digest
+from latentscale.study.factors import digest
 from latentscale.study.params import Study
 from latentscale.study.runner import plain_console, run_studies
 

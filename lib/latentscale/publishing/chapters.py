@@ -17,8 +17,8 @@ from nbformat import NotebookNode
 
 from latentscale.errors import StudyError
 from latentscale.publishing import ASSETS
-from latentscale.study.design import digest
-from latentscale.study.kernel import KernelPool, NotebookError
+from latentscale.study.factors import digest
+from latentscale.study.jupyter import KernelPool, NotebookError
 from latentscale.study.runner import plain_console, progress_bar
 from latentscale.study.store import write_atomically
 

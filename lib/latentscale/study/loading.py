@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from latentscale.errors import StudyError
-from latentscale.study.design import Condition, Level, Selection, unknown
+from latentscale.study.factors import Combination, Level, Selection, unknown
 from latentscale.study.params import Scope, Study, load_study
 from latentscale.study.project import RUN_MISSING
 from latentscale.study.rows import IDENTIFIERS
@@ -105,7 +105,7 @@ def executed_notebooks(
 
 def complete_chunks(
     scope: Scope, store: Store, estimators: Sequence[str]
-) -> Iterator[tuple[Condition, list[Chunk]]]:
+) -> Iterator[tuple[Combination, list[Chunk]]]:
     """Each condition with its chunks, which are sure to cover the scope."""
     study = scope.study
     for condition in scope.conditions:

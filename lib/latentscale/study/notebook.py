@@ -11,7 +11,7 @@ from pydantic import BaseModel, ValidationError
 import latentscale
 from latentscale.errors import LatentScaleError, StudyError
 from latentscale.fingerprint import digest_source, fingerprint
-from latentscale.study.design import Condition, digest, unknown
+from latentscale.study.factors import Combination, digest, unknown
 from latentscale.study.project import find_project, require_book_extra, shipped_sources
 
 
@@ -58,7 +58,7 @@ class ConditionNotebook:
         raise StudyError(f"notebook: there is no {name}.md beside this file or in {book}")
 
     def check(
-        self, conditions: Sequence[Condition], settings: dict[str, Any], estimators: Sequence[str]
+        self, conditions: Sequence[Combination], settings: dict[str, Any], estimators: Sequence[str]
     ) -> None:
         """Refuse a key, a value or an estimator that the declarations do not allow."""
         declared: dict[str, Any] = {"__name__": __name__}
@@ -103,7 +103,7 @@ def _imports_package(source: str) -> bool:
     return False
 
 
-def _check_condition(model: type[BaseModel], condition: Condition, settings: dict) -> None:
+def _check_condition(model: type[BaseModel], condition: Combination, settings: dict) -> None:
     origins = condition.origins | {name: f"settings.{name}" for name in settings}
     for name, key in origins.items():
         if name not in model.model_fields:

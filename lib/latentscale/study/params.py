@@ -14,7 +14,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationEr
 
 from latentscale.errors import LatentScaleError, LimitError, StudyError
 from latentscale.limits import MAX_REPLICATIONS
-from latentscale.study.design import Condition, Design, Selection, digest, unknown
+from latentscale.study.factors import Combination, FactorGrid, Selection, digest, unknown
 from latentscale.study.notebook import ConditionNotebook
 from latentscale.study.project import current_profile, find_params
 from latentscale.study.rows import COLUMNS
@@ -70,7 +70,7 @@ class Study:
             if len(set(self.estimators)) < len(self.estimators):
                 raise StudyError("estimators: one is listed twice")
 
-            self._design = design = Design(params.factors)
+            self._design = design = FactorGrid(params.factors)
             self.factors = design.factors
             if taken := sorted(self.factors.keys() & {*COLUMNS, "superseded", "key", "notebook"}):
                 raise StudyError(f"factors.{taken[0]}: that is the name of a column of the results")
@@ -119,11 +119,11 @@ class Study:
         with self._blamed():
             self.notebook.check(self.conditions, self.settings, self.estimators)
 
-    def seed_of(self, condition: Condition) -> int:
+    def seed_of(self, condition: Combination) -> int:
         """The seed of a condition's random streams."""
         return int(digest(self.seed, condition.levels, condition.values), 16)
 
-    def key_of(self, condition: Condition) -> str:
+    def key_of(self, condition: Combination) -> str:
         """A digest of all that determines a condition's numbers."""
         return digest(self.seed_of(condition), self._shared_key)
 
@@ -147,7 +147,7 @@ class Scope:
     study: Study
     profile: str
     replications: int
-    conditions: list[Condition]
+    conditions: list[Combination]
 
 
 def load_study(params_file: str | os.PathLike[str]) -> Study:

@@ -16,20 +16,20 @@ from rich.progress import MofNCompleteColumn, Progress, TimeElapsedColumn
 
 from latentscale.errors import StudyError
 from latentscale.fingerprint import fingerprint
-from latentscale.study.design import Condition
+from latentscale.study.factors import Combination
 from latentscale.study.params import Scope, Study
 from latentscale.study.store import Batch, Store, missing
 
 if TYPE_CHECKING:  # a run with nothing to do need not import Dask and papermill
     from distributed import Client
 
-    from latentscale.study.worker import Outcome, Task
+    from latentscale.study.worker import Execution, Task
 
 
 @dataclass(frozen=True)
 class _Job:
     key: str
-    condition: Condition
+    condition: Combination
     batch: Batch
 
 
@@ -126,24 +126,24 @@ def _work(
     failures = []
     with progress_bar(console) as bar:
         counter = bar.add_task("the first may take a minute to compile kernels", total=len(jobs))
-        for job, outcome in _outcomes(client, run, study, jobs):
-            if outcome.failure:
-                path = store.add_failure(job.key, job.batch, outcome.notebook)
-                cause = outcome.failure.splitlines()[0]
+        for job, execution in _executions(client, run, study, jobs):
+            if execution.failure:
+                path = store.add_failure(job.key, job.batch, execution.notebook)
+                cause = execution.failure.splitlines()[0]
                 failures.append(f"{study.name} with {job.condition}: {cause}\nSee {path}")
                 console.print(f"Failed: {failures[-1]}")
             else:
-                store.add(job.key, job.batch, outcome.rows, outcome.notebook)
+                store.add(job.key, job.batch, execution.rows, execution.notebook)
             bar.update(counter, advance=1, description="")
     return failures
 
 
-def _outcomes(
+def _executions(
     client: "Client", run: str, study: Study, jobs: list[_Job]
-) -> Iterator[tuple[_Job, "Outcome"]]:
+) -> Iterator[tuple[_Job, "Execution"]]:
     from distributed import KilledWorker, as_completed
 
-    from latentscale.study.worker import Outcome, execute
+    from latentscale.study.worker import Execution, execute
 
     names = _input_names(study)
     contents = [(names[name], data) for name, data in study.inputs.items()]
@@ -155,15 +155,15 @@ def _outcomes(
         try:
             for future in as_completed(waiting, loop=client.loop):
                 try:
-                    outcome = future.result()
+                    execution = future.result()
                 except KilledWorker:
                     source = json.dumps(study.notebook.node).encode()
-                    outcome = Outcome(source, failure="every worker that tried it died")
+                    execution = Execution(source, failure="every worker that tried it died")
                 except CancelledError:
                     raise StudyError(
                         "The Dask scheduler was lost. Running again will continue from here."
                     ) from None
-                yield waiting.pop(future), outcome
+                yield waiting.pop(future), execution
                 future.release()
         finally:
             for future in waiting:

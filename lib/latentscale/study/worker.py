@@ -11,7 +11,7 @@ import papermill
 from nbformat import NotebookNode
 from papermill.engines import Engine, NotebookExecutionManager, papermill_engines
 
-from latentscale.study.kernel import Kernel, KernelPool, NotebookError
+from latentscale.study.jupyter import Kernel, KernelPool, NotebookError
 
 _pools: dict[str, KernelPool] = {}
 
@@ -35,7 +35,7 @@ class Task:
 
 
 @dataclass(frozen=True)
-class Outcome:
+class Execution:
     """The executed notebook, with either its rows as Parquet or the cause of its failure."""
 
     notebook: bytes
@@ -56,7 +56,7 @@ papermill_engines.register("latentscale", _ReusedKernel)
 logging.getLogger("papermill").setLevel(logging.ERROR)
 
 
-def execute(task: Task, files: dict[str, bytes]) -> Outcome:
+def execute(task: Task, files: dict[str, bytes]) -> Execution:
     """Run a task, with its input `files`. If the kernel dies, try once more with a new one."""
     pool = _pools.setdefault(task.run, KernelPool())
     for retry in (True, False):
@@ -64,10 +64,10 @@ def execute(task: Task, files: dict[str, bytes]) -> Outcome:
             with pool.borrow() as kernel:
                 return _execute(kernel, task, files)
         except NotebookError as error:
-            outcome = Outcome(_to_bytes(error.notebook), failure=str(error))
+            execution = Execution(_to_bytes(error.notebook), failure=str(error))
             if not (retry and error.died) or pool.closed:
                 break
-    return outcome
+    return execution
 
 
 def end_run(run: str) -> None:
@@ -75,7 +75,7 @@ def end_run(run: str) -> None:
     _pools.setdefault(run, KernelPool()).close()
 
 
-def _execute(kernel: Kernel, task: Task, files: dict[str, bytes]) -> Outcome:
+def _execute(kernel: Kernel, task: Task, files: dict[str, bytes]) -> Execution:
     kernel.reset(files)
     order = json.dumps(task.order | {"started": time.time()})
     notebook = papermill.execute_notebook(
@@ -96,7 +96,7 @@ def _execute(kernel: Kernel, task: Task, files: dict[str, bytes]) -> Outcome:
         )
     except NotebookError as error:
         raise NotebookError(str(error), notebook, error.died) from None
-    return Outcome(_to_bytes(notebook), rows.read_bytes())
+    return Execution(_to_bytes(notebook), rows.read_bytes())
 
 
 def _to_bytes(notebook: NotebookNode) -> bytes:

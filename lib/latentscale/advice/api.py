@@ -1,0 +1,189 @@
+"""`advise`: simulate a planned study, choose its estimator and trace its power."""
+
+from collections.abc import Mapping, Sequence
+from functools import partial
+
+import pandas as pd
+from rich.console import Console
+from rich.progress import Progress
+
+from latentscale.advice.pilot import pilot_scenario
+from latentscale.advice.power import approximate_clusters, curve_sizes, power_curve, requirement
+from latentscale.advice.recommendation import recommend
+from latentscale.advice.request import Request
+from latentscale.advice.result import Advice
+from latentscale.advice.scenario import Scenario
+from latentscale.advice.stated import stated_scenario
+from latentscale.advice.trials import LABELS, simulate
+from latentscale.errors import LimitError, ModelError
+from latentscale.inference.result import Fit
+from latentscale.limits import MAX_ADVICE_ROWS, MAX_SIMULATED_ROWS
+from latentscale.messages import listing
+from latentscale.study.measures import summarise
+
+_CURVE_SHARE = 0.3  # of the replications, at each further number of clusters
+
+_MEASURES = ("convergence", "bias", "relative_bias", "mse", "coverage")
+
+
+def advise(
+    pilot: Fit | None = None,
+    *,
+    clusters: int | None = None,
+    cluster_size: int | Sequence[int] | None = None,
+    probabilities: Sequence[float] | None = None,
+    effects: Mapping[str, float] | None = None,
+    intercept_variance: float | None = None,
+    icc: float | None = None,
+    slope_variance: float | None = None,
+    correlation: float | None = None,
+    binary: str | Sequence[str] | None = None,
+    link: str | None = None,
+    test: str | None = None,
+    power: float = 0.8,
+    alpha: float = 0.05,
+    curve: Sequence[int] | None = None,
+    points: int | None = None,
+    replications: int = 500,
+    seed: int = 0,
+    progress: bool = True,
+) -> Advice:
+    """Simulate a two-level design: which estimator suits it, and what power does it have?
+
+    State the design, or give a model fitted to pilot data. Each sample is fitted by the linear
+    model, PQL, ML and penalised ML, as `fit` would fit it.
+
+    Parameters
+    ----------
+    pilot : Fit, optional
+        A binary or ordinal fit with one grouping factor. Its estimates are taken as true, and its
+        clusters' predictors are reused. `clusters`, `cluster_size` and `effects` change it.
+    clusters : int
+    cluster_size : int or list of int
+        The clusters take the sizes of a list in turn.
+    probabilities : list of float
+        The share of all rows in each category, low to high.
+    effects : dict
+        True coefficients, on the link's scale: of a predictor that varies "within" clusters, one
+        that varies "between" them, and their "interaction". With a pilot, use its names.
+    intercept_variance, icc : float
+        The random intercept's variance, or the latent intraclass correlation that it implies.
+    slope_variance, correlation : float, optional
+        Of a random slope on the "within" predictor, and its correlation with the intercept.
+    binary : {"within", "between"} or a list of both, optional
+        Predictors that are two equal groups, coded -1/2 and 1/2. Others are standard normal.
+    link : {"logit", "probit", "cloglog"}, optional
+    test : str, optional
+        The effect of interest; by default the first in `effects`, or the pilot's first.
+    power, alpha : float
+        The target power, and the level of the two-sided Wald tests and their intervals.
+    curve : list of int, optional
+        Numbers of clusters for the power curve, each simulated `replications` times. By default
+        four are chosen, and get fewer replications. An empty list skips the curve.
+    points : int, optional
+        Quadrature points, as in `fit`.
+    replications, seed : int
+    progress : bool
+        Whether to show a progress bar.
+
+    Examples
+    --------
+    >>> advice = advise(
+    ...     clusters=30, cluster_size=10, probabilities=[0.3, 0.4, 0.3], icc=0.1,
+    ...     effects={"between": 0.6}, binary="between", replications=50, progress=False,
+    ... )
+    >>> list(advice.power_curve.columns)
+    ['power', 'power_mcse', 'samples']
+    """
+    request = Request.checked(**locals())
+    _check_work(request.clusters or 0, 1, request.replications)
+    scenario = stated_scenario(request) if pilot is None else pilot_scenario(pilot, request)
+    tested = _tested(scenario, request)
+    for sizes in ([scenario.clusters], request.curve or []):
+        _check_work(sum(sizes), scenario.mean_size, request.replications)
+
+    console = Console(stderr=True, force_jupyter=False)
+    with Progress(console=console, disable=not progress) as bar:
+        task = bar.add_task("Comparing estimators", total=request.replications)
+        rows = simulate(
+            scenario, request, scenario.clusters, request.replications, list(LABELS),
+            partial(bar.advance, task),
+        )  # fmt: skip
+        performance = _performance(rows, scenario, request.alpha)
+        choice = recommend(performance, list(scenario.effects), tested, request.alpha)
+        if choice.method:
+            planned = _tests(rows, choice.method, tested, request.alpha)
+            sizes, count = _curve_plan(scenario, request, planned["se"], scenario.effects[tested])
+            task = bar.add_task("Power curve", total=count * len(sizes), visible=bool(sizes))
+            advance = partial(bar.advance, task)
+            more = [simulate(scenario, request, j, count, [choice.method], advance) for j in sizes]
+            rows = pd.concat([rows, *more], ignore_index=True)
+
+    tests = _tests(rows, choice.method, tested, request.alpha)
+    needed = requirement(tests, scenario.effects[tested], request.power, request.alpha)
+    return Advice(
+        facts=scenario.facts,
+        clusters=scenario.clusters,
+        tested=tested,
+        target_power=request.power,
+        alpha=request.alpha,
+        seed=request.seed,
+        performance=performance,
+        recommendation=choice,
+        power_curve=power_curve(tests),
+        needed=needed,
+        replications=rows,
+    )
+
+
+def _tested(scenario: Scenario, request: Request) -> str:
+    named = [name for name in request.effects or () if name in scenario.effects]
+    tested = request.test or [*named, *scenario.effects][0]
+    if tested not in scenario.effects:
+        raise ModelError(
+            f"test: the design has no effect {tested!r}. It has {listing(scenario.effects)}."
+        )
+    return tested
+
+
+def _check_work(clusters: int, mean_size: float, replications: int) -> None:
+    rows = clusters * mean_size
+    if rows > MAX_SIMULATED_ROWS or rows * replications > MAX_ADVICE_ROWS:
+        raise LimitError(
+            f"{replications:,} replications of {rows:,.0f} rows or more are past the limit of "
+            f"{MAX_ADVICE_ROWS:,} rows in all. Ask for fewer replications or a smaller design."
+        )
+
+
+def _performance(rows: pd.DataFrame, scenario: Scenario, alpha: float) -> pd.DataFrame:
+    """The measures by estimator and parameter. For power, a failed fit finds no effect."""
+    keys = ["estimator", "parameter"]
+    order = pd.MultiIndex.from_product([list(LABELS), list(scenario.truth)], names=keys)
+    summary = summarise(rows, keys, alpha=alpha).set_index(keys).reindex(order)
+    columns = [column for name in _MEASURES for column in (name, f"{name}_mcse")]
+    effects = rows[rows["parameter"].isin(scenario.effects)]
+    power = power_curve(_with_significance(effects, alpha), keys)[["power", "power_mcse"]]
+    return summary[["truth", "attempts", "n", *columns]].join(power)
+
+
+def _tests(rows: pd.DataFrame, method: str | None, tested: str, alpha: float) -> pd.DataFrame:
+    chosen = rows[(rows["estimator"] == method) & (rows["parameter"] == tested)]
+    return _with_significance(chosen, alpha).assign(se=chosen["se"].where(chosen["converged"]))
+
+
+def _with_significance(rows: pd.DataFrame, alpha: float) -> pd.DataFrame:
+    return rows.assign(significant=rows["converged"] & (rows["p_value"] < alpha))
+
+
+def _curve_plan(
+    scenario: Scenario, request: Request, errors: pd.Series, effect: float
+) -> tuple[list[int], int]:
+    """The further numbers of clusters to simulate, and the replications of each."""
+    sizes, count = request.curve, request.replications
+    if sizes is None:
+        needed = float(scenario.clusters)
+        if effect and errors.notna().any():
+            signal = effect / errors.median()
+            needed = approximate_clusters(scenario.clusters, signal, request.power, request.alpha)
+        sizes, count = curve_sizes(scenario.clusters, needed), max(10, round(_CURVE_SHARE * count))
+    return sorted(set(sizes) - {scenario.clusters}), count

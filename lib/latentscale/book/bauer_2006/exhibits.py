@@ -1,0 +1,185 @@
+"""The tables, figures and verdicts of the chapter on Bauer's example."""
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+
+from latentscale.book.bauer_2006.scores import FITS, SYMBOLS
+from latentscale.book.bauer_2006.study import Example
+from latentscale.book.display import literal, number, percent, with_error
+from latentscale.book.scoring import STANDARD_ERRORS
+from latentscale.plotting import (
+    BLUE,
+    GREEN,
+    GREY,
+    INK,
+    ORANGE,
+    SKY,
+    label,
+    legend_above,
+    looks,
+    panels,
+    reference_line,
+)
+
+SCALES = {"fitted": "As fitted", "standardised": "Rescaled"}
+NEGLIGIBLE = 0.02
+"""A relative bias below this counts as none."""
+
+
+def scale_figure(design: Example) -> Figure:
+    """The population's latent variance by source, as each model divides it."""
+    figure, axes = panels(1, 2, height=3.9, sharey=True)
+    per_predictor = design.between_variance + design.within_variance
+    colours = {"Residual": GREY, "Random intercept": ORANGE, "x₁": BLUE, "x₂": GREEN}
+    titles = (
+        "Linear models of y*:\nthe total is fixed",
+        "Probit models of y:\nthe residual is fixed",
+    )
+    for panel, title, is_probit in zip(axes[0], titles, (False, True), strict=True):
+        for model in (1, 2):
+            truth = design.truth(model)
+            unit = truth["sigma2_r"] if is_probit else 1.0
+            explained = [truth.get(beta, 0.0) ** 2 * per_predictor for beta in ("beta1", "beta2")]
+            parts = np.array([truth["sigma2_r"], truth["sigma2_u"], *explained]) / unit
+            bottoms, name = parts.cumsum() - parts, f"Model {model}"
+            panel.bar(name, parts, 0.6, bottoms, color=[*colours.values()], label=[*colours])
+            slope = f"β₁ = {number(truth['beta1'] / unit**0.5)}"
+            panel.annotate(
+                slope, (name, parts.sum()), (0, 4), textcoords="offset points", ha="center"
+            )
+        panel.set_title(title)
+        panel.margins(y=0.12)
+        panel.grid(axis="x", visible=False)
+    axes[0, 0].set_ylabel("Variance of the latent response")
+    legend_above(figure)
+    return figure
+
+
+def example_table(entries: pd.DataFrame) -> pd.DataFrame:
+    """The slide's layout, with three lines for each parameter."""
+    differs = np.where(entries["verdict"] == "differs", " †", "")
+    lines = {
+        "Population": entries["truth"].map(lambda value: number(value, 3)),
+        "Ours": list(map(with_error, entries["mean"], entries["mcse"])),
+        "Published": entries["value"].map(number) + differs,
+    }
+    names = "Model " + entries["model"].astype(str) + ", " + entries["parameter"].map(SYMBOLS)
+    index = pd.MultiIndex.from_arrays([names, entries["fit"].map(FITS)], names=[None, None])
+    cells = pd.DataFrame(lines).set_axis(index)
+    return (
+        cells.stack()
+        .unstack(1)
+        .reindex(pd.MultiIndex.from_product([names.unique(), lines]), columns=list(FITS.values()))
+    )
+
+
+def bands_figure(entries: pd.DataFrame) -> Figure:
+    """Each printed number against the range in which single samples fall."""
+    fits = list(FITS)[:3]
+    figure, axes = panels(1, len(fits), height=4.2, sharey=True)
+    for panel, fit in zip(axes[0], fits, strict=True):
+        rows = entries[entries["fit"] == fit]
+        names = "Model " + rows["model"].astype(str) + ", " + rows["parameter"].map(SYMBOLS)
+        low, width = rows["bias"] - 2 * rows["sd"], 4 * rows["sd"]
+        panel.use_sticky_edges = False
+        panel.barh(names, width, 0.5, low, color=SKY, label="Our samples: mean ± 2 SD")
+        printed = rows["value"] - rows["truth"]
+        panel.errorbar(printed, names, xerr=0.005, fmt="x", color=INK, label="Published")
+        panel.axvline(0, color=INK, linewidth=0.8)
+        panel.set_title(FITS[fit])
+        panel.locator_params(axis="x", nbins=4)
+    axes[0, 0].invert_yaxis()
+    figure.supxlabel("Estimate minus the population value")
+    legend_above(figure)
+    return figure
+
+
+def bias_figure(summary: pd.DataFrame, factor: str, xlabel: str, parameters: list[str]) -> Figure:
+    """Relative bias with two Monte Carlo errors: a row per parameter, a column per scale."""
+    figure, axes = panels(
+        len(parameters), 2, height=1.5 + 2 * len(parameters), sharex=True, sharey=True
+    )
+    styles = looks(summary["estimator"].astype(str))
+    for row, parameter in zip(axes, parameters, strict=True):
+        for panel, scale in zip(row, SCALES, strict=True):
+            shown = summary[(summary["parameter"] == parameter) & (summary["scale"] == scale)]
+            for name, line in shown.groupby("estimator", observed=True):
+                panel.errorbar(
+                    line[factor],
+                    100 * line["relative_bias"],
+                    200 * line["relative_bias_mcse"],
+                    color=styles[name].colour,
+                    marker=styles[name].marker,
+                    label=name,
+                )
+            reference_line(panel)
+            panel.set_title(f"{SYMBOLS[parameter]}, {SCALES[scale].lower()}")
+        row[0].set_ylabel("Bias (%)")
+    figure.supxlabel(xlabel)
+    legend_above(figure)
+    return figure
+
+
+def example_verdict(entries: pd.DataFrame) -> str:
+    """How our means stand to the population, and the published sample to ours."""
+    estimated = entries[entries["sd"] > 0]
+    near = estimated["bias"].abs() <= STANDARD_ERRORS * estimated["mcse"]
+    text = (
+        f"**{near.sum()} of our {len(estimated)} estimated means lie within three Monte Carlo "
+        "errors of the population.** "
+    )
+    judged = entries[entries["verdict"] != "not comparable"]
+    if judged.empty:
+        return text + "This is not the design of the slides, so their numbers are not scored."
+    apart = judged[judged["verdict"] == "differs"]
+    text += f"Of the {len(judged)} published numbers, {len(judged) - len(apart)} are reproduced."
+    if apart.empty:
+        return text
+    gaps = [
+        f"{literal(row.entry)} ({number(abs(row.difference) / row.sd, 1)} SDs)"
+        for row in apart.itertuples()
+    ]
+    reasons = " ".join(map(literal, apart["reason"].unique()))
+    return f"{text} Too far for one sample: {'; '.join(gaps)}. {reasons}"
+
+
+def basis(summary: pd.DataFrame) -> str:
+    """What a `bias_figure` rests on, for its caption."""
+    fits = summary[(summary["parameter"] == "beta1") & (summary["scale"] == "fitted")]
+    return (
+        f"Each point has {fits['attempts'].max()} samples, and bars span ±2 Monte Carlo errors. "
+        f"{(fits['attempts'] - fits['n']).sum()} of {fits['attempts'].sum():,} fits failed."
+    )
+
+
+def verdicts(summary: pd.DataFrame, factor: str, parameters: list[str]) -> str:
+    """`claim_verdict` for every estimator, as a list."""
+    return f"The bias at the largest variance, {number(summary[factor].max())}:\n" + "".join(
+        f"\n- {claim_verdict(summary, factor, name, parameter)}"
+        for name in summary["estimator"].unique()
+        for parameter in parameters
+    )
+
+
+def claim_verdict(
+    summary: pd.DataFrame, factor: str, estimator: str, parameter: str = "beta1"
+) -> str:
+    """Whether rescaling removes an estimator's bias, at the highest level of `factor`."""
+    rows = summary[(summary["estimator"] == estimator) & (summary["parameter"] == parameter)]
+    rows = rows[(rows[factor] == rows[factor].max()) & (rows["n"] > 1)].set_index("scale")
+    subject = f"{label(estimator)}, {SYMBOLS[parameter]}"
+    if len(rows) < len(SCALES):
+        return f"**{subject}:** too few fits to judge."
+    bias, error = rows["relative_bias"], rows["relative_bias_mcse"]
+    biased = bias.abs() > np.maximum(NEGLIGIBLE, 2 * error)
+    if not biased["standardised"]:
+        verdict = "The bias is a matter of scale" if biased["fitted"] else "No bias shows"
+    elif abs(bias["standardised"]) < abs(bias["fitted"]) / 2:
+        verdict = "Most of the bias is a matter of scale, but not all"
+    else:
+        verdict = "Rescaling leaves much of the bias"
+    before, after = (
+        f"{percent(bias[scale], 1, sign=True)} ± {percent(error[scale], 1)}" for scale in SCALES
+    )
+    return f"**{subject}:** {before} as fitted and {after} rescaled. {verdict}."

@@ -1,0 +1,95 @@
+"""Bauer's table beside our samples and the population, and the summaries behind his claims."""
+
+import pandas as pd
+
+from latentscale.book.bauer_2006.study import Example, power
+from latentscale.book.published import load_published
+from latentscale.book.scoring import COLUMNS, score
+from latentscale.study import load_results, load_study
+from latentscale.study.measures import summarise
+
+PAPER = "Bauer (2006)"
+STUDIES = ("bauer_2006",)
+
+SLIDES = Example(
+    clusters=10_000,
+    largest_cluster=10,
+    coefficients=(0, 1, 1),
+    between_variance=0.1,
+    within_variance=0.3,
+    intercept_variance=0.05,
+    residual_variance=0.15,
+    models=[1, 2],
+)
+"""The design behind the published table."""
+
+FITS = {
+    "linear_on_ystar": "Linear fit to y*",
+    "probit": "Probit",
+    "probit_rescaled_a1": "Rescaled, a = 1",
+    "probit_rescaled_a2": "Rescaled, a = 2",
+}
+SYMBOLS = {"beta0": "β₀", "beta1": "β₁", "beta2": "β₂", "sigma2_u": "σ²(u)", "sigma2_r": "σ²(r)"}
+
+_HIGH_SLOPE = (
+    "The slide shows one sample, in which even the linear fit to y* gives Model 1 a high slope, as "
+    "if x₁ and x₂ were slightly correlated. The probit and its rescaling inherit that."
+)
+_LOW_VARIANCE = (
+    "The slide shows one sample, whose probit models have low random-intercept variances for the "
+    "stated design. It names no estimator, and the cluster sizes are our assumption."
+)
+_ONE_SAMPLE = (
+    "The slide shows one sample. Uniform cluster sizes and normal predictors are our assumptions."
+)
+
+
+def example() -> tuple[Example, pd.DataFrame]:
+    """The first condition of `params/bauer_2006.yml`, and its results."""
+    study = load_study("bauer_2006")
+    condition = study.select().conditions[0]
+    design = Example.model_validate(condition.levels | condition.values | study.settings)
+    return design, load_results("bauer_2006", only=condition.levels)
+
+
+def table_entries(design: Example, results: pd.DataFrame) -> pd.DataFrame:
+    """Each printed number with our summary of it, scored if `design` is that of the slides."""
+    probit = results[results["estimator"] == "probit_ml"]
+    rescaled = probit[probit["scale"] == "standardised"]
+    twice = 2 ** (rescaled["parameter"].astype(str).map(power) / 2)
+    columns = (
+        results[(results["estimator"] == "linear_on_ystar") & (results["scale"] == "fitted")],
+        probit[probit["scale"] == "fitted"],
+        rescaled,
+        rescaled.assign(estimate=rescaled["estimate"] * twice, truth=rescaled["truth"] * twice),
+    )
+    samples = pd.concat(rows.assign(fit=fit) for fit, rows in zip(FITS, columns, strict=True))
+    keys = ["model", "parameter", "fit"]
+    entries = load_published("bauer_2006_table").merge(summarise(samples, keys), "left", on=keys)
+    entries["entry"] = [
+        f"Model {row.model}, {SYMBOLS[row.parameter]}: {FITS[row.fit]}"
+        for row in entries.itertuples()
+    ]
+    entries["mcse"], entries["published_mcse"] = entries["mean_mcse"], entries["sd"]
+    entries["ours"] = entries["mean"] if design == SLIDES else float("nan")
+    reasons = pd.Series(map(_reason, entries["model"], entries["parameter"], entries["fit"]))
+    entries["reason"] = reasons.where(entries["ours"].notna() & entries["mcse"].notna())
+    scored = score(entries, paper=PAPER, table="Example (sizes and predictors assumed)")
+    return scored.join(entries.drop(columns=scored.columns, errors="ignore"))
+
+
+def _reason(model: int, parameter: str, fit: str) -> str:
+    if (model, parameter) == (1, "beta1"):
+        return _HIGH_SLOPE
+    return _LOW_VARIANCE if parameter == "sigma2_u" and fit != "linear_on_ystar" else _ONE_SAMPLE
+
+
+def scorecard_rows() -> pd.DataFrame:
+    """Every number of the slides' one table."""
+    return table_entries(*example())[list(COLUMNS)]
+
+
+def slope_bias(results: pd.DataFrame, factor: str) -> pd.DataFrame:
+    """The summary of Model 2's two slopes by `factor`, estimator and scale."""
+    slopes = results[(results["model"] == 2) & results["parameter"].isin(["beta1", "beta2"])]
+    return summarise(slopes, [factor, "estimator", "scale", "parameter"])

@@ -1,0 +1,277 @@
+"""Figures 1-7, drawn from the paper's captions, and those of its appendix.
+
+Panels, lines and ticks follow the levels that the results have. A function returns None when
+the results hold nothing for it to draw.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+import seaborn as sns
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.ticker import PercentFormatter
+
+from latentscale import plotting
+from latentscale.book.bauer_sterba.design import FACTORS, NAMES
+from latentscale.book.bauer_sterba.results import Results
+from latentscale.book.bauer_sterba.tables import fits_behind
+from latentscale.plotting import GREY, INK, MARKERS, label, legend_above, panels, reference_line
+from latentscale.simulation.bauer_sterba import FIXED_EFFECTS
+
+TOLERABLE_BIAS = 0.10
+
+_AXES = {  # a measure's axis label, ideal value and shaded band
+    "relative_bias": ("Bias of the fixed effects", 0.0, TOLERABLE_BIAS),
+    "relative_se_bias": ("Bias of the standard errors", 0.0, TOLERABLE_BIAS),
+    "coverage": ("Coverage of 95% intervals", 0.95, 0.025),
+}
+_OUTLYING = 2.0  # an MSE this many times the next largest in its panel runs off the scale
+
+
+def category_distributions(results: Results) -> Figure:
+    """Figure 1: a row per number of categories, a panel per shape."""
+    outcomes = results.conditions.drop_duplicates(["categories", "shape"]).groupby("categories")
+    figure, axes = panels(
+        len(outcomes), outcomes.size().max(), height=0.6 + 1.4 * len(outcomes), sharey="row"
+    )
+    for row, (count, group) in zip(axes, outcomes, strict=True):
+        for panel, outcome in zip(row, group.itertuples(), strict=False):
+            sns.barplot(x=np.arange(1, count + 1), y=outcome.probabilities, color=GREY, ax=panel)
+            panel.bar_label(
+                panel.containers[0], fmt=lambda p: f"{p:.2f}".lstrip("0"), fontsize="small"
+            )
+            panel.set_title(f"{count} categories, {_plain(outcome.shape)}")
+            panel.margins(y=0.18)
+        for unused in row[len(group) :]:
+            unused.remove()
+    figure.supxlabel("Category")
+    figure.supylabel("Marginal probability")
+    return figure
+
+
+def bias_by_shape(results: Results) -> tuple[Figure, pd.DataFrame]:
+    """Figure 2 and its points: a panel per estimator. Binary shapes stand alone."""
+    points = results.averaged(FIXED_EFFECTS, ["estimator", "categories", "shape"])
+    figure, axes = panels(1, len(results.estimators), height=3.8, sharey=True, sharex=True)
+    shapes = dict(zip(points["shape"].unique(), np.resize(MARKERS, len(points)), strict=False))
+    for panel, (name, look) in zip(
+        axes[0], plotting.looks(results.estimators).items(), strict=True
+    ):
+        for shape, line in points[points["estimator"] == name].groupby("shape", observed=True):
+            _draw_line(panel, line, "relative_bias", look.colour, shapes[shape])
+        panel.set_title(look.label)
+    _finish(figure, points, "relative_bias")
+    keys = [Line2D([], [], color=INK, marker=marker, linestyle="") for marker in shapes.values()]
+    figure.legend(keys, map(_plain, shapes), loc="outside upper center", ncols=min(len(keys), 5))
+    return figure, points
+
+
+def by_categories(
+    results: Results, measure: str, down: str = "cluster_size"
+) -> tuple[Figure | None, pd.DataFrame]:
+    """Figures 3 and 5 and their points: a measure of the fixed effects, linear model left out.
+
+    Panels run across the sizes of the variances, and `down` a factor or "parameter".
+    """
+    by = [down, "random_effect_size", "estimator", "categories"]
+    points = results.averaged(FIXED_EFFECTS, by, results.logistic)
+    if points.empty:
+        return None, points
+    figure, cells = _grid(points, down, 1.6, sharex=True, sharey=True)
+    for panel, cell in cells:
+        for place, (name, look) in enumerate(plotting.looks(results.logistic).items()):
+            line = cell[cell["estimator"] == name]
+            nudge = 0.12 * (place - (len(results.logistic) - 1) / 2)  # keeps the bars apart
+            line = line.assign(categories=line["categories"] + nudge)
+            _draw_line(panel, line, measure, look.colour, look.marker, name)
+    _finish(figure, points, measure)
+    legend_above(figure)
+    return figure, points
+
+
+def mse_lines(results: Results, parameters: Sequence[str]) -> tuple[Figure | None, pd.DataFrame]:
+    """Figures 4, 6 and 7 and their lines: MSE, split by a marker into squared bias and variance."""
+    by = [*(name for name in FACTORS if name != "shape"), "estimator"]
+    points = results.averaged(parameters, by, results.logistic).dropna(subset="mse")
+    if points.empty:
+        return None, points
+    sizes, counts = (sorted(points[name].unique()) for name in ("cluster_size", "categories"))
+    starts = (len(counts) + 0.7) * np.arange(len(sizes))
+    points["x"] = starts[np.searchsorted(sizes, points["cluster_size"])]
+    points["x"] += np.searchsorted(counts, points["categories"])
+    looks = plotting.looks(results.logistic)
+    figure, cells = _grid(points, "clusters", 2.0)
+    for panel, cell in cells:
+        top = _top_of_scale(cell)
+        for place, (name, look) in enumerate(looks.items()):
+            lines = cell[cell["estimator"] == name]
+            x = lines["x"] + 0.76 * ((place + 0.5) / len(looks) - 0.5)
+            _draw_split(panel, lines.assign(x=x), name, look, top)
+        panel.set(
+            xlim=(-0.8, starts[-1] + len(counts) - 0.2),
+            ylim=(-0.03 * top, top),
+            xlabel="",
+            ylabel="",
+        )
+        panel.set_xticks(np.add.outer(starts, range(len(counts))).ravel(), counts * len(sizes))
+        panel.set_xticks(
+            starts + (len(counts) - 1) / 2 + 1e-3, [f"size {n}" for n in sizes], minor=True
+        )
+        panel.tick_params(labelsize="small", pad=0)
+        panel.tick_params(axis="x", which="minor", pad=13, labelsize="small")
+        panel.grid(visible=False, axis="x")
+    figure.supxlabel("Number of categories, within cluster size")
+    figure.supylabel("MSE: squared bias below the marker, variance above")
+    legend_above(figure)
+    return figure, points
+
+
+def threshold_bias(results: Results) -> tuple[Figure | None, pd.DataFrame]:
+    """Each threshold's bias against its true value, and the points."""
+    names = [name for name in results.summary["parameter"].unique() if name.startswith("threshold")]
+    by = ["random_effect_size", "estimator", "categories", "shape", "parameter"]
+    points = results.averaged(names, by, results.logistic)
+    if points.empty:
+        return None, points
+    sizes = points.groupby("random_effect_size", observed=True)
+    figure, axes = panels(1, len(sizes), height=3.4, sharey=True)
+    for panel, (size, cell) in zip(axes[0], sizes, strict=True):
+        reference_line(panel)
+        for name, look in plotting.looks(results.logistic).items():
+            dots = cell[cell["estimator"] == name]
+            panel.errorbar(
+                dots["truth"],
+                dots["bias"],
+                2 * dots["bias_mcse"],
+                fmt="none",
+                color=look.colour,
+                lw=0.8,
+            )
+            sns.scatterplot(
+                dots,
+                x="truth",
+                y="bias",
+                color=look.colour,
+                marker=look.marker,
+                s=18,
+                label=name,
+                ax=panel,
+            )
+        panel.set(title=_title("random_effect_size", str(size).capitalize()), xlabel="", ylabel="")
+    figure.supxlabel("True threshold")
+    figure.supylabel("Bias")
+    legend_above(figure)
+    return figure, points
+
+
+def mse_captions(lines: pd.DataFrame, figure: str, subject: str) -> tuple[str, str]:
+    """The caption and the alt text of one of the figures of `mse_lines`."""
+    caption = (
+        f"{figure}. Mean squared error of {subject}, by number of clusters (rows) and variances "
+        "(columns), averaged over shapes. The pale band at a line's top is ±1 Monte Carlo error. "
+        f"An arrow gives the height of a line that runs off its scale. {fits_behind(lines)}"
+    )
+    alt = "A grid of panels of vertical lines, one per estimator, cluster size and category count."
+    return caption, f"{alt} {describe(lines, 'mse', '.3f')}"
+
+
+def describe(points: pd.DataFrame, measure: str, spec: str = "+.0%") -> str:
+    """For alt text: the range of each estimator's points."""
+    ranges = points.dropna(subset=measure).groupby("estimator", observed=True)[measure]
+    return " ".join(
+        f"{label(name)} runs from {values.min():{spec}} to {values.max():{spec}}."
+        for name, values in ranges
+    )
+
+
+def _grid(
+    points: pd.DataFrame, down: str, row_height: float, **sharing: bool
+) -> tuple[Figure, list[tuple[Axes, pd.DataFrame]]]:
+    """Titled panels with their points: `down` by the sizes of the variances."""
+    rows, columns = (
+        list(points[name].drop_duplicates().sort_values()) for name in (down, "random_effect_size")
+    )
+    figure, axes = panels(len(rows), len(columns), height=1.2 + row_height * len(rows), **sharing)
+    cells = []
+    for (level, size), cell in points.groupby([down, "random_effect_size"], observed=True):
+        panel = axes[rows.index(level), columns.index(size)]
+        panel.set_title(f"{_title(down, level)}, {_title('random_effect_size', size)}", fontsize=9)
+        cells.append((panel, cell))
+    return figure, cells
+
+
+def _title(factor: str, level: object) -> str:
+    patterns = {
+        "clusters": "{} clusters",
+        "cluster_size": "Size {}",
+        "random_effect_size": "{} variances",
+    }
+    return patterns[factor].format(_plain(level)) if factor in patterns else NAMES[str(level)]
+
+
+def _plain(level: object) -> str:
+    """A level's name, with no dollar sign left to start mathematics."""
+    return str(level).replace("$", r"\$")
+
+
+def _draw_line(
+    panel: Axes, line: pd.DataFrame, measure: str, colour: str, marker: str, name: str | None = None
+) -> None:
+    """A measure against the number of categories, with bars of two Monte Carlo errors."""
+    sns.lineplot(
+        line,
+        x="categories",
+        y=measure,
+        color=colour,
+        marker=marker,
+        markersize=7,
+        label=name,
+        errorbar=None,
+        ax=panel,
+    )
+    errors = 2 * line[f"{measure}_mcse"]
+    panel.errorbar(
+        line["categories"], line[measure], errors, fmt="none", color=colour, lw=1, zorder=1.5
+    )
+
+
+def _finish(figure: Figure, points: pd.DataFrame, measure: str) -> None:
+    title, ideal, band = _AXES[measure]
+    for panel in figure.axes:
+        reference_line(panel, ideal, band)
+        panel.set(xticks=points["categories"].unique(), xlabel="", ylabel="")
+        panel.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+    figure.supxlabel("Number of categories")
+    figure.supylabel(title)
+
+
+def _top_of_scale(cell: pd.DataFrame) -> float:
+    *_, second, first = [0.0, *np.sort(cell["mse"])]
+    return 1.3 * second if 0 < _OUTLYING * second < first else 1.12 * first
+
+
+def _draw_split(
+    panel: Axes, lines: pd.DataFrame, name: str, look: plotting.Look, top: float
+) -> None:
+    error = lines["mse_mcse"]
+    panel.vlines(
+        lines["x"], lines["mse"] - error, lines["mse"] + error, color=look.colour, lw=4, alpha=0.2
+    )
+    panel.vlines(lines["x"], 0, lines["mse"], color=look.colour, lw=1.7)
+    sns.scatterplot(
+        lines,
+        x="x",
+        y="squared_bias",
+        color=look.colour,
+        marker=look.marker,
+        s=24,
+        label=name,
+        zorder=3,
+        ax=panel,
+    )
+    for line in lines[lines["mse"] > top].itertuples():
+        text = f" ↑ {line.mse:.2f}"
+        panel.text(line.x, top, text, color=look.colour, va="top", fontsize="small")

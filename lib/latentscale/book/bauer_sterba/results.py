@@ -1,0 +1,158 @@
+"""The study's results, boiled down once for all the tables and figures."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Any
+
+import pandas as pd
+
+from latentscale.book.bauer_sterba.design import (
+    ESTIMATORS,
+    FACTORS,
+    STUDY,
+    is_in_paper,
+    paper_conditions,
+)
+from latentscale.simulation.bauer_sterba import FIXED_EFFECTS
+from latentscale.study import executed_notebooks, load_results, load_study
+from latentscale.study.anova import eta_squared
+from latentscale.study.measures import average, summarise
+
+SPREADS = ("sqrt_tau00", "sqrt_tau11")
+
+_CONTRASTS = {1: "linear_vs_logistic", 2: "pql_vs_ml"}
+_MEASURED = ["truth", "estimate", "se", "ci_low", "ci_high", "converged"]
+
+
+@dataclass(frozen=True, eq=False)
+class Results:
+    """One profile's results. Millions of rows are read only as a property needs them.
+
+    Attributes
+    ----------
+    conditions : a row per condition: `FACTORS`, its values and settings, and `in_paper`.
+    read : takes `load_results`' `columns`, `parameters`, `estimators` and `only`.
+    """
+
+    conditions: pd.DataFrame
+    estimators: Sequence[str]
+    replications: int
+    read: Callable[..., pd.DataFrame]
+
+    @property
+    def is_papers_design(self) -> bool:
+        """Whether these are all of the paper's conditions and no others."""
+        in_paper = self.conditions["in_paper"]
+        return bool(in_paper.all()) and len(in_paper) == len(paper_conditions())
+
+    @property
+    def logistic(self) -> list[str]:
+        """The estimators of the cumulative model."""
+        return [name for name in self.estimators if not name.startswith("linear")]
+
+    @cached_property
+    def summary(self) -> pd.DataFrame:
+        """Every measure by condition, estimator and parameter, with `in_paper`."""
+        keys = [*FACTORS, "estimator", "parameter"]
+        parts = [
+            summarise(self.read(columns=_MEASURED, only={"clusters": int(level)}), keys)
+            for level in self.conditions["clusters"].unique()
+        ]
+        return self._labelled(pd.concat(parts, ignore_index=True))
+
+    @cached_property
+    def fits(self) -> pd.DataFrame:
+        """A row per fit: its `status`, `empty_category` and `cpu_seconds`."""
+        columns = ["status", "empty_category", "cpu_seconds"]
+        return self.read(columns=columns, parameters=FIXED_EFFECTS[:1])
+
+    @cached_property
+    def effect_sizes(self) -> pd.DataFrame:
+        """The ANOVAs of Tables 1 and 2, on the paper's conditions alone."""
+        return self._effect_sizes(paper_only=True)
+
+    @cached_property
+    def all_effect_sizes(self) -> pd.DataFrame:
+        """The same on every condition."""
+        return self._effect_sizes(paper_only=False)
+
+    def averaged(
+        self, parameters: Sequence[str], by: list[str], estimators: Sequence[str] | None = None
+    ) -> pd.DataFrame:
+        """The measures of `parameters`, averaged over them and over the factors not in `by`."""
+        cells = self.summary[self.summary["parameter"].isin(parameters)]
+        if estimators is not None:
+            cells = cells[cells["estimator"].isin(estimators)]
+        return average(cells, by, paired=[] if "parameter" in by else ["parameter"])
+
+    def estimates(self, parameters: Sequence[str], **selection: Any) -> pd.DataFrame:
+        """Each replication's `estimate`, with `truth`, `converged` and `in_paper`."""
+        columns = ["truth", "estimate", "converged"]
+        return self._labelled(self.read(columns=columns, parameters=parameters, **selection))
+
+    def _effect_sizes(self, *, paper_only: bool) -> pd.DataFrame:
+        """Binary conditions are left out. The dispersions get an ANOVA per size of variances."""
+        rows = self.estimates([*FIXED_EFFECTS, *SPREADS])
+        rows = rows[(rows["categories"].astype(int) > 2) & (rows["in_paper"] | (not paper_only))]
+        others = [name for name in FACTORS if name != "random_effect_size"]
+        parts = []
+        for parameter, group in rows.groupby("parameter", observed=True):
+            if parameter in FIXED_EFFECTS:
+                whole = eta_squared(group, FACTORS, ESTIMATORS)
+                parts.append(whole.assign(parameter=parameter, random_effect_size="all"))
+                continue
+            for size, stratum in group.groupby("random_effect_size", observed=True):
+                part = eta_squared(stratum, others, ESTIMATORS)
+                parts.append(part.assign(parameter=parameter, random_effect_size=size))
+        columns = [
+            "contrast",
+            "effect",
+            "parameter",
+            "random_effect_size",
+            "eta_squared",
+            "mcse",
+            "n",
+        ]
+        table = pd.concat(parts, ignore_index=True) if parts else pd.DataFrame(columns=columns)
+        table["contrast"] = table["contrast"].map(_CONTRASTS).astype(str)
+        return table.astype({"eta_squared": float, "mcse": float, "n": float})
+
+    def _labelled(self, rows: pd.DataFrame) -> pd.DataFrame:
+        """Add `in_paper`, and keep named levels in the params file's order."""
+        orders = {name: self.conditions[name].dtype for name in ("random_effect_size", "shape")}
+        rows = rows.astype({**orders, "estimator": pd.CategoricalDtype(list(self.estimators))})
+        if self.conditions["in_paper"].all():
+            return rows.assign(in_paper=True)
+        return rows.merge(self.conditions[[*FACTORS, "in_paper"]], on=FACTORS)
+
+
+def tabulate_conditions(conditions: Sequence[dict[str, Any]]) -> pd.DataFrame:
+    """Flat conditions, as a condition notebook gets them, in the form of `Results.conditions`."""
+    table = pd.DataFrame(conditions).assign(in_paper=[is_in_paper(c) for c in conditions])
+    for name in ("random_effect_size", "shape"):
+        table[name] = pd.Categorical(table[name], table[name].unique())
+    return table
+
+
+_loaded: dict[tuple, Results] = {}
+
+
+def load() -> Results:
+    """The results of `params/bauer_sterba.yml` at the profile being built.
+
+    Chapters that share a kernel share the summaries too. The stored files' names hold digests
+    of their contents, so other results never pass for these.
+    """
+    study = load_study(STUDY)
+    selection = study.select()
+    files = tuple(executed_notebooks(STUDY)["notebook"])
+    key = (files, selection.replications, tuple(study.estimators))
+    if key not in _loaded:
+        flat = [{**study.settings, **c.levels, **c.values} for c in selection.conditions]
+        read = partial(load_results, STUDY, profile=selection.profile)
+        _loaded.clear()
+        _loaded[key] = Results(
+            tabulate_conditions(flat), study.estimators, selection.replications, read
+        )
+    return _loaded[key]

@@ -1,0 +1,176 @@
+"""Each number that Bauer and Sterba printed, beside ours and scored."""
+
+import numpy as np
+import pandas as pd
+
+from latentscale.book.bauer_sterba import design
+from latentscale.book.bauer_sterba.design import FACTORS, LINEAR, ML, NAMES, PAPER
+from latentscale.book.bauer_sterba.results import Results, load
+from latentscale.book.published import load_published
+from latentscale.book.scoring import count_within, score
+from latentscale.plotting import label
+from latentscale.study.anova import MAIN_EFFECT
+from latentscale.study.measures import pool
+
+STUDIES = (design.STUDY,)
+
+DISPERSION_TABLES = {
+    3: ("sqrt_tau00", ["categories"]),
+    4: ("sqrt_tau11", ["categories"]),
+    5: ("sqrt_tau00", ["clusters", "cluster_size"]),
+    6: ("sqrt_tau11", ["clusters", "cluster_size"]),
+}
+"""The parameter of each table, and the factors down its side."""
+
+CONTRASTS = {"linear_vs_logistic": "Linear against logistic", "pql_vs_ml": "PQL against ML"}
+
+
+def compare(results: Results, table: int) -> pd.DataFrame:
+    """One of Tables 1-6 as printed, with the scorecard's columns added.
+
+    Ours is missing unless the results hold every one of the paper's conditions behind an entry.
+    """
+    printed = load_published(f"bauer_sterba_2011_table{table}")
+    if table in DISPERSION_TABLES:
+        entries = _dispersion_entries(results, printed, *DISPERSION_TABLES[table])
+    else:
+        entries = _effect_size_entries(results, printed)
+    entries["published_mcse"] = entries["mcse"] * np.sqrt(
+        results.replications / design.REPLICATIONS
+    )
+    entries["misprint"] = entries["note"].str.contains("misprint")
+    entries["reason"] = entries["reason"].where(entries["ours"].notna() & ~entries["misprint"])
+    scored = score(entries, paper=PAPER, table=f"Table {table}")
+    return scored.join(entries.drop(columns=scored.columns, errors="ignore"))
+
+
+def agreement(results: Results, tables: list[int], margin: float = 0.02) -> tuple[int, int, int]:
+    """How many entries of `tables` lie within `margin` of print, are comparable, and exist.
+
+    A printed bound counts when ours is under it.
+    """
+    rows = pd.concat([compare(results, table) for table in tables], ignore_index=True)
+    return count_within(rows, margin), int(rows["ours"].notna().sum()), len(rows)
+
+
+def scorecard_rows(results: Results | None = None) -> pd.DataFrame:
+    """The numbers of the text and of Tables 1-6. Table 7 holds none."""
+    results = results or load()
+    text = score(_text_entries(), paper=PAPER, table="Text")
+    tables = [compare(results, table)[text.columns] for table in range(1, 7)]
+    return pd.concat([text, *tables], ignore_index=True)
+
+
+def effect_name(effect: str) -> str:
+    """A row of Table 1 or 2, in words."""
+    return "Main effect" if effect == MAIN_EFFECT else f"× {NAMES[effect].lower()}"
+
+
+def _dispersion_entries(
+    results: Results, printed: pd.DataFrame, parameter: str, side: list[str]
+) -> pd.DataFrame:
+    keys = [*side, "random_effect_size", "estimator"]
+    cells = results.summary.query("in_paper and parameter == @parameter")
+    entries = printed.merge(pool(cells, keys), how="left", on=keys)
+    is_mean = entries["statistic"] == "mean"
+    complete = _complete(results, entries, keys[:-1], design.paper_conditions())
+    entries["ours"] = entries["mean"].where(is_mean, entries["sd"]).where(complete)
+    entries["mcse"] = entries["mean_mcse"].where(is_mean, entries["sd_mcse"]).where(complete)
+    entries["n"] = entries["n"].where(complete)
+    where = "{categories} categories" if len(side) == 1 else "{clusters} clusters of {cluster_size}"
+    records = entries.to_dict("records")
+    entries["entry"] = [
+        f"{NAMES[parameter]}, {where.format(**row)}, {row['random_effect_size']} variances, "
+        f"{label(row['estimator'])}: {'mean' if row['statistic'] == 'mean' else 'SD'}"
+        for row in records
+    ]
+    return entries.assign(reason=[_likely_reason(row) for row in records])
+
+
+def _effect_size_entries(results: Results, printed: pd.DataFrame) -> pd.DataFrame:
+    ordinal = design.paper_conditions().query("categories > 2")
+    strata = ["random_effect_size"] if "random_effect_size" in printed else []
+    if not strata:
+        printed = printed.assign(random_effect_size="all")
+    keys = ["contrast", "effect", "parameter", "random_effect_size"]
+    entries = printed.merge(results.effect_sizes, how="left", on=keys)
+    complete = _complete(results, entries, strata, ordinal)
+    entries[["ours", "mcse", "n"]] = entries[["eta_squared", "mcse", "n"]].where(complete, axis=0)
+    entries["entry"] = [
+        f"{CONTRASTS[row.contrast]}, {effect_name(row.effect).lower()}: {NAMES[row.parameter]}"
+        + (f", {row.random_effect_size} variances" if strata else "")
+        for row in entries.itertuples()
+    ]
+    entries["reason"] = np.where(
+        entries["contrast"] == "linear_vs_logistic",
+        "The linear model's bias depends on the category probabilities, which we had to assume.",
+        "A few extreme fits move the error sums of squares, and the paper gives no rule for them.",
+    )
+    return entries
+
+
+def _complete(
+    results: Results, entries: pd.DataFrame, keys: list[str], needed: pd.DataFrame
+) -> pd.Series:
+    """Whether each entry's share of the `needed` conditions was run."""
+    run = results.conditions.loc[results.conditions["in_paper"], FACTORS]
+    needed = needed.assign(run=needed.set_index(FACTORS).index.isin(run.set_index(FACTORS).index))
+    if not keys:
+        return pd.Series(needed["run"].all(), entries.index)
+    return entries.join(needed.groupby(keys)["run"].all(), on=keys)["run"]
+
+
+def _likely_reason(entry: dict) -> str:
+    """Which gap in the paper's description bears most on an entry of Tables 3-6."""
+    slope = entry["parameter"] == "sqrt_tau11"
+    if entry["estimator"] == ML:
+        if entry["random_effect_size"] == "large" or not slope:
+            return "A few runaway fits move ML's summaries, and the paper gives no rule for them."
+        return "The paper's EM algorithm can stop short of a zero variance, which ours reaches."
+    if slope and entry["random_effect_size"] != "large":
+        return "Many fits are on the boundary, where programs differ in which ones converge."
+    if entry.get("categories") == 2:
+        return "The paper does not say which category has probability .75, or which fits it kept."
+    if entry["estimator"] == LINEAR:
+        return (
+            "The linear model is sensitive to the category probabilities, which we had to assume."
+        )
+    return "PQL's bias depends on the assumed category probabilities and on which fits converge."
+
+
+def _text_entries() -> pd.DataFrame:
+    """What the text says of the design. These need no simulation."""
+    populations = {
+        size: design.paper_population(size, 2, "balanced") for size in design.COVARIANCES
+    }
+    iccs = zip(populations.items(), (0.13, 0.33, 0.72), strict=True)
+    rows = [
+        ("Cells of the design", 264, 0, len(design.paper_conditions())),
+        *((f"ICC at the mean of X, {size} variances", icc, 2, p.icc()) for (size, p), icc in iccs),
+        (
+            "ICC in Table 7's heading (at X = 0), small variances",
+            0.13,
+            2,
+            populations["small"].icc(0),
+        ),
+        (
+            "ICC in Table 7's heading (at X = 0), large variances",
+            0.71,
+            2,
+            populations["large"].icc(0),
+        ),
+    ]
+    entries = pd.DataFrame(rows, columns=["entry", "value", "decimals", "ours"])
+    return entries.assign(
+        relation="=",
+        mcse=0.0,
+        published_mcse=0.0,
+        n=np.nan,
+        note="",
+        misprint=entries.index == 0,
+        reason=np.where(
+            entries.index == 0,
+            "The paper's own factors multiply to 4 × 3 × 3 × 11.",
+            "The printed ICC is the one at X = 0, though the text says at the mean of X.",
+        ),
+    )

@@ -1,0 +1,196 @@
+"""The design's tables, those that the paper leaves to its appendix, and Table 7."""
+
+from collections.abc import Callable, Sequence
+
+import pandas as pd
+
+from latentscale.book.bauer_sterba.design import FACTORS, ML, NAMES, PQL
+from latentscale.book.bauer_sterba.recommendations import (
+    SITUATIONS,
+    assess,
+    lay_out,
+    recommend,
+)
+from latentscale.book.bauer_sterba.results import Results
+from latentscale.book.display import MISSING, in_words, number, percent, say, show_table, with_error
+from latentscale.book.published import load_published
+from latentscale.plotting import label
+from latentscale.simulation.bauer_sterba import FIXED_EFFECTS, Population
+from latentscale.study.measures import average
+
+
+def design_table(results: Results) -> pd.DataFrame:
+    """Each factor's levels."""
+    conditions = results.conditions
+    outcomes = conditions.groupby("categories")["shape"].unique()
+    levels = {
+        NAMES[name]: ", ".join(map(str, conditions[name].unique()))
+        for name in ("clusters", "cluster_size", "random_effect_size")
+    }
+    levels |= {
+        f"{count} categories": ", ".join(map(str, shapes)) for count, shapes in outcomes.items()
+    }
+    return pd.DataFrame({"Factor": list(levels), "Levels": list(levels.values())})
+
+
+def variance_table(results: Results) -> pd.DataFrame:
+    """The random effects' covariance at each level, and the ICC that it implies."""
+    rows = {}
+    for row in results.conditions.drop_duplicates("random_effect_size").itertuples():
+        (tau00, tau10), (_, tau11) = row.covariance
+        icc = Population(covariance=row.covariance, x_mean=row.x_mean).icc()
+        rows[row.random_effect_size] = (tau00, tau10, tau11, tau00**0.5, tau11**0.5, icc)
+    columns = ["τ₀₀", "τ₁₀", "τ₁₁", "Intercept SD", "Slope SD", "ICC"]
+    return pd.DataFrame.from_dict(rows, orient="index", columns=columns, dtype=float)
+
+
+def status_table(results: Results) -> pd.DataFrame:
+    """How each estimator's fits ended, and what one took."""
+    fits = results.fits
+    statuses = {
+        "converged": "Interior",
+        "boundary": "Boundary",
+        "separated": "Separated",
+        "failed": "Failed",
+    }
+    counts = fits.groupby("estimator", observed=True)["status"].value_counts().unstack(fill_value=0)
+    counts = counts.reindex(columns=list(statuses), fill_value=0).set_axis(
+        statuses.values(), axis=1
+    )
+    total = counts.sum(axis=1)
+    rate = (counts["Interior"] + counts["Boundary"]) / total
+    error = (rate * (1 - rate) / total) ** 0.5
+    counts["Converged, %"] = list(map(with_error, 100 * rate, 100 * error, [2] * len(rate)))
+    counts["CPU ms a fit"] = 1000 * fits.groupby("estimator", observed=True)["cpu_seconds"].mean()
+    return counts.rename(index=label).rename_axis(None)
+
+
+def show_measure(
+    results: Results,
+    measure: str,
+    side: Sequence[str],
+    across: str,
+    subject: str,
+) -> None:
+    """Show a measure of the fixed effects in per cent, averaged over the factors not named."""
+    rows = results.averaged(FIXED_EFFECTS, [*side, across, "estimator"])
+    shares = 100 * rows[[measure, f"{measure}_mcse"]].to_numpy()
+    rows["text"] = [with_error(value, error, 1) for value, error in shares]
+    heading = variance_heading if across == "random_effect_size" else NAMES.get
+    table = spread(rows, list(side), {across: heading, "estimator": label})
+    show_table(table, f"{subject}, in per cent ± Monte Carlo error. {fits_behind(rows, 'entry')}")
+
+
+def say_mse_winners(lines: pd.DataFrame) -> None:
+    """Say in how many of a figure's pairs of lines each of PQL and ML has the smaller MSE."""
+    keys = [name for name in FACTORS if name in lines]
+    pql, ml = (lines[lines["estimator"] == name].set_index(keys) for name in (PQL, ML))
+    gap = (ml["mse"] - pql["mse"]).dropna()
+    if gap.empty:
+        return
+    few = gap.index.get_level_values("clusters") <= 50
+    parts = [
+        f"{(part > 0).sum()} of the {len(part)} pairs with {where}"
+        for where, part in (("50 clusters or fewer", gap[few]), ("more than 50", gap[~few]))
+        if len(part)
+    ]
+    shares = [(rows["squared_bias"] / rows["mse"]).median() for rows in (pql, ml)]
+    say(
+        f"Here PQL's line is the shorter in {in_words(parts)}; close pairs can swap by chance. "
+        f"In the median line, squared bias is {percent(shares[0])} of PQL's MSE and "
+        f"{percent(shares[1])} of ML's."
+    )
+
+
+def say_coverage(results: Results) -> None:
+    """Say how each estimator's coverage changes from the fewest clusters to the most."""
+    rows = results.averaged(FIXED_EFFECTS, ["estimator", "clusters"])
+    lines = []
+    for name, group in rows.groupby("estimator", observed=True):
+        ends = [
+            f"{with_error(100 * row.coverage, 100 * row.coverage_mcse, 1)}% with {row.clusters}"
+            for row in group.iloc[sorted({0, len(group) - 1})].itertuples()
+        ]
+        lines.append(f"- {label(name)}: {in_words(ends)} clusters")
+    say("\n".join(["Averaged over everything else, coverage is:", "", *lines]))
+
+
+def recommendation_table(results: Results) -> tuple[pd.DataFrame, str]:
+    """Table 7 by our rule beside the printed one, and a sentence on how far they agree."""
+    ours = recommend(results.summary, results.logistic)
+    printed = load_published("bauer_sterba_2011_table7")
+    printed["print"] = printed["recommendation"].str.replace("ML-AQ", "ML").fillna("(lost)")
+    if not results.is_papers_design or results.logistic != [PQL, ML]:
+        note = "Print is left out, as it rests on other conditions or estimators."
+        return lay_out(ours).fillna(MISSING), note
+    both = printed.drop(columns="recommendation").merge(ours, on=list(SITUATIONS))
+    known = both[both["status"] != "lost"]
+    pairs = list(zip(known["print"], known["recommendation"], strict=True))
+    same = sum(a == b for a, b in pairs)
+    overlap = sum(a != b and bool(set(a.split(", ")) & set(b.split(", "))) for a, b in pairs)
+    layers = {"ours": lay_out(both), "print": lay_out(both, "print")}
+    table = pd.concat(layers, names=[""]).reorder_levels([1, 2, 0])
+    order = [(*row, source) for row in layers["ours"].index for source in layers]
+    return table.loc[order], (
+        f"Of the {len(pairs)} printed cells that we have, {same} are the same, {overlap} share an "
+        f"estimator with ours, and {len(pairs) - same - overlap} conflict."
+    )
+
+
+def evidence_table(results: Results) -> pd.DataFrame:
+    """The numbers behind our Table 7."""
+    rows = assess(results.summary, results.logistic)
+    rows["estimator"] = rows["estimator"].astype(str).map(label)
+    rows = rows.set_index([*SITUATIONS, "estimator"]).rename_axis(index={**NAMES, "estimator": ""})
+
+    def shown(name: str, scale: float, digits: int) -> list[str]:
+        return [
+            with_error(v, e, digits) for v, e in scale * rows[[name, f"{name}_mcse"]].to_numpy()
+        ]
+
+    columns = {
+        "Bias, %": shown("relative_bias", 100, 1),
+        "RMSE, %": shown("relative_rmse", 100, 1),
+        "Combined MSE": shown("loss", 1, 3),
+        "Fits": rows["n"],
+    }
+    return pd.DataFrame(columns, rows.index)
+
+
+def fits_behind(rows: pd.DataFrame, unit: str = "point") -> str:
+    """A caption's statement of the counts in `rows["n"]`."""
+    if rows.empty:
+        return ""
+    low, high = int(rows["n"].min()), int(rows["n"].max())
+    span = f"{low:,}" if low == high else f"{low:,} to {high:,}"
+    return f"Each {unit} rests on {span} samples with converged fits."
+
+
+def fixed_bias(results: Results, estimator: str, where: str = "n > 0") -> str:
+    """An estimator's relative bias in the fixed effects of the conditions `where`, for prose."""
+    cells = results.summary.query(f"estimator == @estimator and ({where})")
+    rows = average(
+        cells[cells["parameter"].isin(FIXED_EFFECTS)], ["estimator"], paired=["parameter"]
+    )
+    if rows.empty:
+        return "(not run)"
+    bias, error = rows.loc[0, ["relative_bias", "relative_bias_mcse"]]
+    return f"{percent(bias, 1, sign=True)} (± {number(100 * error, 1)})"
+
+
+def spread(rows: pd.DataFrame, side: list[str], top: dict[str, Callable]) -> pd.DataFrame:
+    """`rows["text"]` with `side` down and `top` across, each heading renamed by its function."""
+    if rows.empty:
+        return pd.DataFrame()
+    wide = rows.pivot(index=side, columns=list(top), values="text")
+    index, columns = (rows.set_index(keys).index.unique() for keys in (side, list(top)))
+    wide = wide.reindex(index=index, columns=columns).fillna(MISSING)
+    for level, rename in enumerate(top.values()):
+        wide = wide.rename(columns=rename, level=level)
+    wide = wide.rename_axis(columns=[None] * len(top))
+    return wide.rename_axis(index=[NAMES.get(name) for name in side])
+
+
+def variance_heading(size: str) -> str:
+    """A level of `random_effect_size`, as a column's heading."""
+    return f"{str(size).capitalize()} variances"

@@ -1,0 +1,123 @@
+"""The penalised estimator beside PQL and ML, on the main study's own samples."""
+
+from collections.abc import Sequence
+
+import pandas as pd
+
+from latentscale.book.beyond.contrasts import differences, mse_ratio
+from latentscale.book.beyond.reporting import (
+    ML,
+    PENALISED,
+    PQL,
+    TARGETS,
+    Findings,
+    figure_of,
+    select,
+)
+from latentscale.plotting import label
+from latentscale.simulation.bauer_sterba import FIXED_EFFECTS
+from latentscale.study import load_results, load_study
+from latentscale.study.measures import summarise
+from latentscale.study.params import Scope
+
+MAIN_STUDY, STUDY = "bauer_sterba", "penalised"
+
+EMPTY_CELL = {"clusters": 25, "cluster_size": 5, "random_effect_size": "large", "categories": 2}
+LARGEST = {"clusters": 200, "cluster_size": 20}
+
+_COLUMNS = ["truth", "estimate", "ci_low", "ci_high", "converged", "status"]
+_PARAMETERS = [name for names in TARGETS.values() for name in names]
+
+
+def shared_conditions(first: Scope, second: Scope) -> list[dict]:
+    """The levels of the conditions in which two studies draw the very same samples."""
+    if first.study.settings != second.study.settings:
+        return []
+    seeds = {second.study.seed_of(condition) for condition in second.conditions}
+    return [dict(c.levels) for c in first.conditions if first.study.seed_of(c) in seeds]
+
+
+def load() -> Findings:
+    """PQL and ML from the main study and the penalised fits, on the samples that both have."""
+    scopes = [load_study(name).select() for name in (MAIN_STUDY, STUDY)]
+    factors = list(scopes[1].study.factors)
+    shared = pd.DataFrame(shared_conditions(*scopes), columns=factors)
+    parts = []
+    for scope, wanted in zip(scopes, ((PQL, ML), (PENALISED,)), strict=True):
+        if names := [name for name in wanted if name in scope.study.estimators]:
+            rows = load_results(
+                scope.study.path,
+                replications=min(scope.replications for scope in scopes),
+                estimators=names,
+                parameters=_PARAMETERS,
+                columns=_COLUMNS,
+            )
+            kept = pd.MultiIndex.from_frame(rows[factors]).isin(pd.MultiIndex.from_frame(shared))
+            parts.append(rows[kept])
+    orders = {
+        name: pd.CategoricalDtype(levels)
+        for name, levels in scopes[1].study.factors.items()
+        if isinstance(levels[0], str)
+    }
+    orders["estimator"] = pd.CategoricalDtype([PQL, ML, PENALISED])
+    orders["parameter"] = pd.CategoricalDtype(_PARAMETERS)
+    orders["status"] = pd.CategoricalDtype(["converged", "boundary", "separated", "failed"])
+    return Findings(pd.concat([part.astype(orders) for part in parts], ignore_index=True), factors)
+
+
+def aims(findings: Findings) -> pd.DataFrame:
+    """The aims set for the estimator, each with its result and whether that meets it.
+
+    An aim whose conditions were not run has no row.
+    """
+    found = []
+
+    def add(aim: str, row: pd.Series, measure: str, limit: float) -> None:
+        margin = abs(abs(row[measure]) - limit) > 2 * row[f"{measure}_mcse"]
+        verdict = "met" if abs(row[measure]) <= limit else "missed"
+        verdict += "" if margin else ", within Monte Carlo error of the limit"
+        found.append((aim, figure_of(row, measure), int(row["samples"]), verdict))
+
+    cell = Findings(select(findings.rows, **EMPTY_CELL), findings.factors)
+    if set(cell.rows["estimator"]) == {PQL, ML, PENALISED}:
+        own = cell.measures(estimator=PENALISED).rename(columns={"attempts": "samples"}).iloc[0]
+        add("Empty cell: fixed effects biased by at most 15%", own, "relative_bias", 0.15)
+        for target, parameters in TARGETS.items():
+            rivals, limit = ([ML], 0.6) if parameters == FIXED_EFFECTS else ([PQL, ML], 0.7)
+            rival = cell.measures([], parameters, estimator=rivals).sort_values("mse").iloc[0]
+            pair = (PENALISED, rival["estimator"])
+            ratio = mse_ratio(cell.rows, pair, parameters, cell.factors, []).iloc[0]
+            whose = label(pair[1]) + ("'s" if len(rivals) == 1 else "'s, the better rival")
+            add(f"Empty cell, {target[0].lower()}{target[1:]}: at most {limit} times the MSE, "
+                f"against {whose}", ratio, "ratio", limit)  # fmt: skip
+    largest = select(findings.rows, parameter=list(FIXED_EFFECTS), **LARGEST)
+    gaps = differences(largest, (PENALISED, ML), findings.factors).dropna(subset="difference")
+    if len(gaps):
+        by_sample = gaps.groupby([*findings.factors, "replication"], observed=True)
+        shares = by_sample["difference"].sum() / by_sample["estimate"].sum()
+        row = pd.Series(
+            {"relative_bias": shares.mean(), "relative_bias_mcse": shares.sem(),
+             "samples": len(shares)}
+        )  # fmt: skip
+        add("200 clusters of 20: fixed effects within 2% of ML's", row, "relative_bias", 0.02)
+    return pd.DataFrame(found, columns=["Aim", "Result", "Samples", "Verdict"])
+
+
+def against_rivals(findings: Findings, by: Sequence[str]) -> pd.DataFrame:
+    """Penalised ML's MSE over each rival's: a row per group, `target` and `estimator`."""
+    parts = []
+    for target, parameters in TARGETS.items():
+        rows = select(findings.rows, parameter=list(parameters))
+        for rival in (PQL, ML):
+            if {rival, PENALISED} <= set(rows["estimator"].unique()):
+                ratios = mse_ratio(rows, (PENALISED, rival), parameters, findings.factors, by)
+                parts.append(ratios.reset_index().assign(target=target, estimator=rival))
+    columns = [*by, "target", "estimator", "ratio", "ratio_mcse", "samples"]
+    return pd.concat(parts, ignore_index=True) if parts else pd.DataFrame(columns=columns)
+
+
+def boundary_rates(findings: Findings) -> pd.DataFrame:
+    """The `mean` share of each estimator's converged fits that lie on the boundary."""
+    fits = select(findings.rows, parameter=FIXED_EFFECTS[0])
+    marked = fits[["estimator", "converged"]].assign(estimate=fits["status"] == "boundary")
+    return summarise(marked, ["estimator"])

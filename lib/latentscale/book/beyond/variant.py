@@ -1,0 +1,75 @@
+"""A condition of the Bauer-Sterba model with one thing changed, and the loop that runs it."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+from pydantic import Field
+from scipy.special import ndtri
+
+from latentscale.simulation import fitting
+from latentscale.simulation.bauer_sterba import Population, Sample
+from latentscale.simulation.condition import Condition
+from latentscale.simulation.fitting import Estimator, fit_rows
+from latentscale.study.streams import stream
+
+ESTIMATORS = fitting.ESTIMATORS | {
+    "logistic_ml_7": Estimator("ordinal", "ml", {"points": 7}),
+    "logistic_ml_mean_7": Estimator("ordinal", "ml", {"points": 7, "adaptation": "mean"}),
+    "logistic_ml_100": Estimator("ordinal", "ml", {"points": 100}),
+}
+
+Records = Sequence[Mapping[str, Any]]
+
+_Z95 = float(ndtri(0.975))
+
+
+class Variant(Condition):
+    """The paper's condition, with further choices. Subclasses draw or fit in their own way.
+
+    Attributes
+    ----------
+    link, x_between : as in `Population`.
+    effect_size : a label for levels that carry the three coefficients.
+    """
+
+    link: Literal["logit", "probit", "cloglog"] = "logit"
+    x_between: float = Field(0.0, ge=0, lt=1)
+    effect_size: str = ""
+
+    @cached_property
+    def model(self) -> Population:
+        """The population that the samples come from."""
+        return replace(self.population(), link=self.link, x_between=self.x_between)
+
+    def draw(self, rng: np.random.Generator) -> Sample:
+        """One sample."""
+        return self.model.draw(self.clusters, self.cluster_size, rng)
+
+    def fit(self, sample: Sample, name: str) -> Records:
+        """A row per parameter for the estimator called `name`."""
+        return [row._asdict() for row in fit_rows(self.model, sample, name, 0, ESTIMATORS)]
+
+    def run(self, estimators: Sequence[str], first: int, last: int, seed: int) -> pd.DataFrame:
+        """Replications `first` to `last`, each one sample that all the estimators fit."""
+        rows = []
+        for replication in range(first, last + 1):
+            sample = self.draw(stream(seed, replication))
+            for name in estimators:
+                labels = {"replication": replication, "estimator": name}
+                rows += [{**row, **labels} for row in self.fit(sample, name)]
+        return pd.DataFrame(rows)
+
+
+def wald_row(parameter: str, truth: float, value: float, se: float, status: str) -> dict[str, Any]:
+    """One parameter's row, with its 95% interval."""
+    row = {"parameter": parameter, "truth": truth, "estimate": value, "se": se, "status": status}
+    return row | {"ci_low": value - _Z95 * se, "ci_high": value + _Z95 * se}
+
+
+def failed_rows(truth: Mapping[str, float]) -> Records:
+    """The rows of a sample that cannot be fitted."""
+    return [wald_row(name, value, np.nan, np.nan, "failed") for name, value in truth.items()]

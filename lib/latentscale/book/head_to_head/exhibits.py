@@ -1,0 +1,170 @@
+"""The tables, figures and verdicts of the head-to-head chapter."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+from matplotlib.ticker import PercentFormatter
+
+from latentscale.book.display import in_words, literal, number, percent, with_error
+from latentscale.plotting import GREY, INK, label, legend_above, looks, panels
+from latentscale.study import load_results, load_study
+from latentscale.study.measures import summarise
+
+BASE, DEFAULT = "Base cell", "posterior"
+
+TOLERANCE = 0.05
+"""A relative bias within this counts as recovering the answer."""
+
+COVERAGE = (0.93, 0.97)
+
+PARAMETERS = {
+    "total": "Total effect",
+    "direct": "Direct effect",
+    "indirect": "Indirect effect",
+    "other": "Other predictor",
+    "intercept_variance": "Intercept variance",
+    "intercept_change": "Change in that",
+    "residual_variance": "Residual variance",
+    "slope_variance": "Slope variance",
+}
+
+_PHRASES = {
+    "clusters": "{} clusters",
+    "cluster_size": "clusters of {}",
+    "icc": "ICC {}",
+    "omitted": "{} m",
+    "level": "m at {} level",
+    "correlation": "correlation {}",
+    "slopes": "random slope {}",
+    "link": "{} link",
+    "categories": "{} categories",
+}
+_COVERAGE_COLUMNS = ["coverage", "coverage_mcse", "n_coverage"]
+
+
+def load() -> pd.DataFrame:
+    """Measures by `cell`, estimator and parameter, with the cell's factors.
+
+    Bias and RMSE are against each sample's own answer, and coverage is of the population's.
+    """
+    study, rows = load_study("head_to_head"), load_results("head_to_head")
+    keys = [*study.factors, "estimator", "parameter"]
+    summary = summarise(rows, keys)
+    of_population = summarise(rows.assign(truth=rows["population"]), keys)
+    summary[_COVERAGE_COLUMNS] = of_population[_COVERAGE_COLUMNS]
+
+    def changes(levels: Mapping[str, Any]) -> list[str]:
+        return [f for f in study.factors if levels[f] not in study.baseline.get(f, ())]
+
+    def name(levels: Mapping[str, Any]) -> str:
+        text = ", ".join(_PHRASES[f].format(levels[f]) for f in changes(levels)) or BASE
+        return text if text.startswith("m ") else text[0].upper() + text[1:]
+
+    def place(levels: Mapping[str, Any]) -> int:
+        return max(map(list(study.factors).index, changes(levels)), default=-1)
+
+    order = sorted((one.levels for one in study.select().conditions), key=place)
+    cells = pd.Categorical(map(name, summary.to_dict("records")), list(map(name, order)))
+    return summary.assign(cell=cells).sort_values(["cell", "estimator"])
+
+
+def of(summary: pd.DataFrame, parameter: str, estimator: str | None = None) -> pd.DataFrame:
+    """The rows of one parameter, and perhaps of one method."""
+    rows = summary[summary["parameter"] == parameter]
+    return rows if estimator is None else rows[rows["estimator"] == estimator]
+
+
+def share(row: Any, measure: str) -> str:
+    """A relative bias or a coverage, with its Monte Carlo error."""
+    text = percent(row[measure], 1, sign=measure == "relative_bias")
+    return text if pd.isna(row[measure]) else f"{text} ± {number(100 * row[f'{measure}_mcse'], 1)}"
+
+
+def dots(rows: pd.DataFrame, measure: str, title: str, band: tuple[float, float]) -> Figure:
+    """A line of dots for each cell, one per method, with two Monte Carlo errors."""
+    cells, styles = list(rows["cell"].unique()), looks(rows["estimator"].astype(str))
+    figure, ((axes,),) = panels(height=1.6 + 0.36 * len(cells))
+    axes.axvspan(*band, color=GREY, alpha=0.15, linewidth=0)
+    axes.axvline(float(np.mean(band)), color=INK, linewidth=0.8)
+    for place, (name, look) in enumerate(styles.items()):
+        own = rows[rows["estimator"] == name]
+        heights = [
+            cells.index(cell) + 0.12 * (place - (len(styles) - 1) / 2) for cell in own["cell"]
+        ]
+        errors = 2 * own[f"{measure}_mcse"].fillna(0)
+        style = {"color": look.colour, "marker": look.marker, "markersize": 4, "linestyle": ""}
+        axes.errorbar(own[measure], heights, xerr=errors, elinewidth=1, label=name, **style)
+    axes.set_yticks(range(len(cells)), cells)
+    axes.hlines(
+        np.arange(0.5, len(cells) - 1), 0, 1, "#DDDDDD", transform=axes.get_yaxis_transform()
+    )
+    axes.grid(axis="y", visible=False)
+    axes.set(ylim=(len(cells) - 0.5, -0.5), xlabel=title)
+    if measure != "bias":
+        axes.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+    legend_above(figure)
+    return figure
+
+
+def by_method(rows: pd.DataFrame, side: str, measure: str) -> pd.DataFrame:
+    """One measure with its error, with a row per level of `side` and a column per method."""
+    if measure in ("relative_bias", "coverage"):
+        text = [share(row, measure) for row in rows.to_dict("records")]
+    else:
+        text = list(map(with_error, rows[measure], rows[f"{measure}_mcse"]))
+    table = rows.assign(text=text).pivot(index=side, columns="estimator", values="text")
+    table = table.reindex(rows[side].unique())
+    return table.rename(index=PARAMETERS, columns=label).rename_axis(index=None, columns=None)
+
+
+def off_target(rows: pd.DataFrame, measure: str, limits: tuple[float, float]) -> pd.Series:
+    """Whether a measure lies outside `limits` by more than two Monte Carlo errors."""
+    nearest, error = rows[measure].clip(*limits), rows[f"{measure}_mcse"]
+    if measure == "coverage":  # at the limit, since a rate of 100% shows no error of its own
+        error = np.sqrt(nearest * (1 - nearest) / rows["n_coverage"])
+    return (rows[measure] - nearest).abs() > 2 * error
+
+
+def verdict(rows: pd.DataFrame, measure: str, limits: tuple[float, float]) -> str:
+    """In how many cells one method's measure keeps to `limits`, and where it does not."""
+    rows = rows.dropna(subset=measure)
+    missed = rows[off_target(rows, measure, limits)].to_dict("records")
+    inside = rows[measure].between(*limits).sum()
+    mean = {measure: rows[measure].mean()}
+    mean[f"{measure}_mcse"] = np.linalg.norm(rows[f"{measure}_mcse"]) / max(len(rows), 1)
+    found = "; ".join(f"{literal(row['cell'])} ({share(row, measure)})" for row in missed)
+    near = len(rows) - inside - len(missed)
+    others = f", and within Monte Carlo error of that in {near} more" if near else ""
+    return (
+        f"{inside} of {len(rows)} cells{others}. **Clearly outside: {found or 'none'}.** "
+        f"The mean over the cells is {share(mean, measure)}."
+    )
+
+
+def record(summary: pd.DataFrame) -> pd.DataFrame:
+    """For each method and task, the number of cells in which it clearly misses the target."""
+    within = (-TOLERANCE, TOLERANCE)
+    tasks = {
+        "Total effect within 5%": ("total", "relative_bias", within),
+        "Indirect effect's coverage": ("indirect", "coverage", COVERAGE),
+        "Intercept variance within 5%": ("intercept_variance", "relative_bias", within),
+    }
+    columns = {}
+    for title, (parameter, measure, limits) in tasks.items():
+        rows = of(summary, parameter).dropna(subset=measure)
+        missed = off_target(rows, measure, limits)
+        columns[title] = missed.groupby(rows["estimator"], observed=True).sum()
+    return pd.DataFrame(columns).rename(index=label).rename_axis(None)
+
+
+def advice(misses: pd.DataFrame) -> str:
+    """The methods with the fewest misses at each task of `record`."""
+    lines = []
+    for task, counts in misses.items():
+        fewest = counts.min()
+        best = in_words(counts.index[counts == fewest])
+        lines.append(f"- **{task}:** {best} (clear misses: {fewest}).")
+    return "\n".join(lines)

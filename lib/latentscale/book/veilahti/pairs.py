@@ -1,0 +1,160 @@
+"""What all of Veilahti's studies do: fit each model twice, to y and to a constructed y*."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from latentscale.arrays import Floats, Ints
+from latentscale.comparison.propensity import construct, fit_latent
+from latentscale.comparison.scale_factors import FIVE, scale_factors
+from latentscale.estimators import Estimate, Factor, Problem, estimate
+from latentscale.inference.variance import latent_variance
+
+LinkName = Literal["probit", "logit"]
+Row = dict[str, Any]
+
+ADJUSTMENTS: dict[str, Literal["fixed", "mixed"]] = {
+    "latent-fixed": "fixed",
+    "latent-mixed": "mixed",
+}
+"""The estimators that the paper proposes, and the adjustment of e* that each makes."""
+
+CONSTANT = "constant"
+VARIANCES = ("variance_u", "variance_gamma")
+"""Names of the random intercept's variance and the random slope's."""
+
+FULL = "full model"
+
+
+class Specification(NamedTuple):
+    """A constant, the named fixed `terms`, and at most one random `slope`."""
+
+    name: str
+    terms: tuple[str, ...]
+    slope: str | None = None
+
+
+@dataclass
+class BinaryData:
+    """A binary outcome and named columns. With `contexts`, every model has a random intercept.
+
+    Attributes
+    ----------
+    discrete : rows repeat, so that binary models are fitted faster to counts of distinct rows.
+    """
+
+    y: Ints
+    columns: Mapping[str, Floats]
+    link: LinkName
+    contexts: Ints | None = None
+    discrete: bool = False
+    _fits: dict[tuple, Estimate] = field(default_factory=dict, init=False, repr=False)
+
+    def problem(self, model: Specification) -> Problem:
+        """The binary model as arrays."""
+        factors: tuple[Factor, ...] = ()
+        if self.contexts is not None:
+            factors = (Factor(self.contexts, self._design([model.slope] if model.slope else [])),)
+        return Problem("binary", self.y, self._design(model.terms), factors, self.link)
+
+    def fit(self, model: Specification) -> Estimate:
+        """The binary model's maximum likelihood estimate, computed once."""
+        key = (model.terms, model.slope)
+        if key not in self._fits:
+            problem = self.problem(model)
+            self._fits[key] = estimate(count_rows(problem) if self.discrete else problem)
+        return self._fits[key]
+
+    def _design(self, terms: Sequence[str]) -> Floats:
+        return np.column_stack([np.ones(len(self.y)), *(self.columns[term] for term in terms)])
+
+
+def count_rows(problem: Problem) -> Problem:
+    """The same likelihood from the distinct rows and their counts. z must be columns of x."""
+    table = pd.DataFrame(
+        np.column_stack([problem.y, problem.x, *(f.codes for f in problem.factors)])
+    )
+    cells = table.groupby(list(table), sort=False).ngroup().to_numpy()
+    _, first, counts = np.unique(cells, return_index=True, return_counts=True)
+    factors = tuple(replace(f, codes=f.codes[first], z=f.z[first]) for f in problem.factors)
+    return replace(
+        problem, y=problem.y[first], x=problem.x[first], factors=factors, weights=counts * 1.0
+    )
+
+
+def named(
+    model: Specification, coefficients: Floats, covariances: Sequence[Floats]
+) -> dict[str, float]:
+    """A model's coefficients and variances by name."""
+    values = dict(zip((CONSTANT, *model.terms), coefficients.tolist(), strict=True))
+    for covariance in covariances:
+        values.update(zip(VARIANCES, np.diag(covariance).tolist(), strict=False))
+    return values
+
+
+def pair_rows(sample: BinaryData, model: Specification, y_star: Floats) -> list[Row]:
+    """A row per parameter of one model.
+
+    `estimate` is from the linear model of y*. `binary` and `binary_se` are from the binary model
+    of y, as fitted, and `r_squared` is its fixed part's share of the latent variance. The five
+    scale factors that could join the two models stand beside them.
+    """
+    problem, binary = sample.problem(model), sample.fit(model)
+    if not binary.record.converged:
+        return failure(model, binary.record.status)
+    latent = fit_latent(problem, y_star)
+    if not latent.record.converged:
+        return failure(model, latent.record.status)
+    factors = scale_factors(problem, binary, latent, y_star)
+    fitted = named(model, binary.coefficients, binary.covariances)
+    errors = named(model, binary.standard_errors[binary.coefficient_slice], ())
+    explained = latent_variance(problem, binary).marginal_r_squared
+    on_boundary = "boundary" in (binary.record.status, latent.record.status)
+    return [
+        {
+            "submodel": model.name,
+            "parameter": parameter,
+            "estimate": value,
+            "binary": fitted[parameter],
+            "binary_se": errors.get(parameter, math.nan),
+            "r_squared": explained,
+            **{name: getattr(factors, name) for name in FIVE},
+            "status": "boundary" if on_boundary else "converged",
+        }
+        for parameter, value in named(model, latent.coefficients, latent.covariances).items()
+    ]
+
+
+def failure(model: Specification, status: str) -> list[Row]:
+    """The one row of a model that has no numbers because a fit ended with `status`."""
+    numbers = dict.fromkeys(("estimate", "binary", "binary_se", "r_squared", *FIVE), math.nan)
+    return [{"submodel": model.name, "parameter": CONSTANT, "status": status} | numbers]
+
+
+def construction_rows(
+    sample: BinaryData,
+    full: Specification,
+    pairs: Sequence[tuple[BinaryData, Specification]],
+    estimator: str,
+    rng: np.random.Generator,
+) -> list[Row]:
+    """Construct y* from the `full` model, and give the `pair_rows` of each of `pairs`.
+
+    `agreement` is the share of rows in which y* has the sign of y in the best draw, which is the
+    one used, and `mean_agreement` the mean over the draws.
+    """
+    fit = sample.fit(full)
+    if fit.record.converged:
+        built = construct(sample.problem(full), fit, rng, adjustment=ADJUSTMENTS[estimator])
+        best, mean = built.agreement, float(np.mean(built.agreements))
+        rows = [row for pair in pairs for row in pair_rows(*pair, built.values)]
+    else:
+        best = mean = math.nan
+        rows = [row for _, model in pairs for row in failure(model, fit.record.status)]
+    return [
+        row | {"estimator": estimator, "agreement": best, "mean_agreement": mean} for row in rows
+    ]

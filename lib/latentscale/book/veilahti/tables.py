@@ -1,0 +1,165 @@
+"""The tables of the chapters on Veilahti's paper."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from latentscale.book.display import in_words, literal, number, say, show_table, with_error
+from latentscale.book.published import load_published
+from latentscale.book.veilahti import ratios
+from latentscale.book.veilahti.pairs import named
+from latentscale.book.veilahti.simulated import SUBMODEL, TwoLevels
+from latentscale.comparison.propensity import construct, fit_latent
+from latentscale.estimators import estimate
+from latentscale.study.params import Study
+
+FACTOR_NAMES = {
+    "fitted_variance_ratio": "Fitted variances (9)",
+    "error_sd": "Error SD (8)",
+    "y_standardisation": "y-standardisation (6)",
+    "sum_of_norms": "Sum of the norms",
+    "weighted_average": "Weighted average",
+}
+_NAMES = FACTOR_NAMES | {
+    "latent_fixed_adjustment": "y*, fixed",
+    "latent_mixed_adjustment": "y*, mixed",
+    "rescaled_binary": "Rescaled binary",
+    "sum_of_squared_differences": "Sum of squares",
+    "percent": "Percent",
+    "mean": "Mean",
+    "min": "Min",
+    "max": "Max",
+    "sd": "SD",
+    "se": "SE",
+}
+_HEADINGS = {"adjustment": "{} adjustment", "context_size": "contexts of {}"}
+
+
+def side_by_side(entries: pd.DataFrame, down: Sequence[str], across: Sequence[str]) -> pd.DataFrame:
+    """A scored table in the paper's order, with a line of ours under each printed one."""
+    labels = pd.DataFrame(
+        {
+            key: [
+                _NAMES.get(level, _HEADINGS.get(key, "{}").format(level)) for level in entries[key]
+            ]
+            for key in (*down, *across)
+        }
+    )
+    decimals = entries.groupby(list(across))["decimals"].transform("median").astype(int)
+    decimals = np.maximum(entries["decimals"], decimals)
+    bound = entries["relation"].replace({"=": ""})
+    flags = np.where(entries["verdict"] == "differs", " †", "")
+    errors = entries["mcse"].where(entries["mcse"] >= 0.5 * 10.0**-decimals)
+    lines = {
+        "Published": bound + list(map(number, entries["value"], entries["decimals"])),
+        "Ours": pd.Series(map(with_error, entries["ours"], errors, decimals)) + flags,
+    }
+    side = labels[list(down)].agg(", ".join, axis=1)
+    cells = pd.concat(
+        labels[list(across)].assign(side=side, line=line, cell=text) for line, text in lines.items()
+    )
+    table = cells.pivot(index=["side", "line"], columns=list(across), values="cell")
+    columns = labels.set_index(list(across)).index.unique()
+    table = table.reindex(index=pd.MultiIndex.from_product([side.unique(), lines]), columns=columns)
+    return table.rename_axis(columns=[None] * len(across))
+
+
+def show_scored(
+    entries: pd.DataFrame, down: Sequence[str], across: Sequence[str], caption: str
+) -> None:
+    """Show a table beside print, then say what it rests on and why entries differ."""
+    counts = entries["n"].dropna()
+    if len(counts):
+        span = dict.fromkeys(number(count, 0) for count in (counts.min(), counts.max()))
+        caption += f" Each of our entries rests on {' to '.join(span)} values."
+    if entries["mcse"].notna().any():
+        caption += " ± is one Monte Carlo error, left out where it rounds to zero."
+        caption += " † marks a difference from print beyond chance and rounding."
+    show_table(side_by_side(entries, down, across), caption)
+    verdicts = entries["verdict"].value_counts()
+    if judged := len(entries) - verdicts.get("not comparable", 0):
+        reasons = entries.loc[entries["verdict"] == "differs", "reason"].value_counts()
+        say(
+            f"**Reproduced: {verdicts.get('reproduced', 0)} of {judged} comparable numbers.**"
+            + (
+                " The likely reasons for the others, with how many each covers:\n"
+                if len(reasons)
+                else ""
+            )
+            + "".join(f"\n- {literal(text)} ({count})" for text, count in reasons.items())
+        )
+    else:
+        say(f"These numbers get no verdict. {literal(entries['reason'].mode()[0])}")
+
+
+def say_fits(results: pd.DataFrame) -> None:
+    """Count the pairs of fits, and those that failed."""
+    statuses = ratios.one_per_model(results)["status"].value_counts()
+    lost = statuses.drop(["converged", "boundary"], errors="ignore").sum()
+    text = f"Of {statuses.sum():,} pairs of a binary and a linear fit, "
+    text += f"{lost:,} failed and are left out." if lost else "none failed."
+    if boundary := statuses.get("boundary", 0):
+        text += f" The {boundary:,} with a variance or correlation on the boundary are kept."
+    say(text)
+
+
+def factor_gaps(results: pd.DataFrame) -> pd.DataFrame:
+    """How far the other factors lie from factor (9), as a mean absolute percentage (`ours`)."""
+    models = ratios.one_per_model(results[results["submodel"] == SUBMODEL])
+    ninth, *others = FACTOR_NAMES
+    gaps = pd.concat(
+        models.assign(
+            factor=FACTOR_NAMES[name], value=100 * (models[name] / models[ninth] - 1).abs()
+        )
+        for name in others
+    )
+    return ratios.describe(gaps, ["factor", "distribution"]).query("statistic == 'mean'")
+
+
+def gaps_table(gaps: pd.DataFrame) -> pd.DataFrame:
+    """`factor_gaps` with a row per factor and a column per distribution."""
+    cells = gaps.assign(cell=[with_error(row.ours, row.mcse, 2) for row in gaps.itertuples()])
+    table = cells.pivot(index="factor", columns="distribution", values="cell")
+    table = table.reindex(list(FACTOR_NAMES.values())[1:], columns=gaps["distribution"].unique())
+    return table.rename_axis(index=None, columns=None)
+
+
+def by_estimator(design: TwoLevels, rng: np.random.Generator) -> pd.DataFrame:
+    """One sample's linear full model in percent of the probit, when that is by ML and by PQL."""
+    model = design.models[0]
+    problem = design.draw(rng).problem(model)
+    rows = {}
+    for name, method in (("Maximum likelihood", "ml"), ("PQL", "pql")):
+        probit = estimate(problem, method)
+        linear = fit_latent(problem, construct(problem, probit, rng).values)
+        ours, theirs = (
+            pd.Series(named(model, fit.coefficients, fit.covariances)) for fit in (linear, probit)
+        )
+        rows[name] = 100 * ours / theirs
+    return pd.DataFrame(rows).T.rename(columns={"variance_u": "Var(u)", "variance_gamma": "Var(γ)"})
+
+
+def variables_table(study: Study) -> pd.DataFrame:
+    """The paper's Table 1 beside the variables that a survey study puts in the same roles."""
+    roles = {
+        "outcomes": ["outcome"],
+        "fixed effects": ["x"],
+        "random effects": ["r_c", "r_b"],
+        "higher level effects": ["z"],
+    }
+
+    def described(name: str) -> str:
+        variable = study.settings["variables"][name]
+        event = dict.fromkeys(f"{code:g}" for code in variable.get("event") or ())
+        codes = f" = {' to '.join(event)}" if event else ""
+        return f"{name.replace('_', ' ')} ({in_words(variable['columns'])}{codes})"
+
+    printed = load_published("veilahti_2017_table1").groupby("role")["variable"].agg("; ".join)
+    ours = {
+        role: "; ".join(
+            described(str(name)) for factor in factors for name in study.factors[factor]
+        )
+        for role, factors in roles.items()
+    }
+    return pd.DataFrame({"Published": printed, "Ours": ours}).reindex(list(roles))

@@ -1,0 +1,130 @@
+"""From formulas and data to a `Comparison`."""
+
+from collections.abc import Mapping, Sequence
+from numbers import Integral
+from typing import Any
+
+from latentscale.comparison.analysis import Analysis, check_order
+from latentscale.comparison.methods import METHODS, check_structure
+from latentscale.comparison.result import Comparison
+from latentscale.data.build import build_designs
+from latentscale.errors import LimitError, ModelError
+from latentscale.estimators.api import LATENT_METHODS
+from latentscale.inference.standardisation import check_variance
+from latentscale.inference.tables import as_list
+from latentscale.limits import MAX_RESAMPLES
+from latentscale.messages import listing
+
+_FEWEST_RESAMPLES = 20
+
+
+def compare(
+    formulas: Sequence[str],
+    data: Any,
+    *,
+    method: str = "posterior",
+    variance: float | None = None,
+    seed: int = 0,
+    bootstrap: int | None = None,
+    progress: bool = True,
+    family: str | None = None,
+    link: str = "logit",
+    estimator: str | None = None,
+    points: int | None = None,
+    covariance: str = "psd",
+    order: Sequence[Any] | None = None,
+    missing: Mapping[str, Any] | None = None,
+    weights: str | None = None,
+    nominal: Sequence[str] | None = None,
+) -> Comparison:
+    """Put nested binary or ordinal models on one scale, so that their estimates can be compared.
+
+    Parameters
+    ----------
+    formulas : list of str
+        Two or more models of one outcome. The last is the full model, and the others are nested
+        in it.
+    data : DataFrame
+        All models use the rows that are complete for every one of them.
+    method : str
+        ``"posterior"`` fits linear mixed submodels to the latent response y*, averaged over its
+        distribution given the data. ``"khb"`` is the method of Karlson, Holm and Breen (2012),
+        whose submodels keep the full model's random effects. ``"y-standardised"`` fits each model
+        and equates their latent variances (Bauer, 2006). ``"latent-fixed"`` and
+        ``"latent-mixed"`` fit linear submodels to Veilahti's (2017) construction of y*.
+        ``"naive"`` leaves each fit on its own scale.
+    variance : float, optional
+        The variance of y*. By default, the scale is that of the full model's fit.
+    seed : int
+        For the draws of y* and the bootstrap. Of the estimates, only those of ``"latent-mixed"``
+        depend on it.
+    bootstrap : int, optional
+        Take the intervals of `decompose` and `variance_changes` from this many resamples of the
+        outermost clusters. By default they come from the delta method where it holds, and from
+        500 resamples elsewhere.
+    progress : bool
+        Whether a bootstrap that takes over a second shows a progress bar.
+    estimator : str, optional
+        What `fit` calls `method`.
+    family, link, points, covariance, order, missing, weights
+        As in `fit`.
+    nominal : None
+        A model with threshold-specific effects has no single latent response, and is refused.
+
+    Raises
+    ------
+    ModelError
+        If the models are not nested or differ in outcome. The message names the term.
+    DataError, LimitError, SeparationError, ConvergenceError
+        As `fit` does.
+    """
+    _check_options(method, variance, seed, bootstrap, family, nominal)
+    designs = build_designs(
+        formulas, data, family=family, link=link, order=order, missing=missing, weights=weights
+    )
+    if len(designs) < 2:
+        raise ModelError("A comparison needs two or more formulas, with the full model last.")
+    for design in designs[:-1]:
+        check_order(design, designs[-1])
+        if not design.columns and design.problem.family == "binary":
+            raise ModelError(f"{design.formula} has no fixed effect. Give it an intercept.")
+    check_structure(designs[-1].problem, method)
+    return Comparison(
+        Analysis(
+            tuple(designs),
+            method,
+            variance,
+            seed,
+            bootstrap,
+            progress,
+            estimator,
+            points,
+            covariance,
+        )
+    )
+
+
+def _check_options(
+    method: Any, variance: Any, seed: Any, bootstrap: Any, family: Any, nominal: Any
+) -> None:
+    if method not in METHODS:
+        hint = f" To fit by it, use estimator={method!r}." if method in LATENT_METHODS else ""
+        raise ModelError(f"method must be one of {listing(METHODS)}, not {method!r}.{hint}")
+    if variance is not None:
+        check_variance(variance)
+    if not isinstance(seed, Integral) or seed < 0:
+        raise ModelError(f"seed must be a whole number of 0 or more, not {seed!r}.")
+    if bootstrap is not None:
+        if not isinstance(bootstrap, Integral) or bootstrap < _FEWEST_RESAMPLES:
+            raise ModelError(
+                f"bootstrap takes {_FEWEST_RESAMPLES} or more resamples, not {bootstrap!r}."
+            )
+        if int(bootstrap) > MAX_RESAMPLES:
+            raise LimitError(f"bootstrap={bootstrap:,} is past the limit of {MAX_RESAMPLES:,}.")
+    if family == "linear":
+        raise ModelError("Linear models share their outcome's scale already: compare their fits.")
+    if nominal is not None and as_list(nominal):
+        raise ModelError(
+            "A model with nominal= effects has no single latent response, so nested models have "
+            "no common scale. Compare them without nominal=."
+        )

@@ -1,0 +1,149 @@
+"""The rows that a model can use: one mask for all of its columns."""
+
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from pandas.api.types import is_list_like
+
+from latentscale.arrays import Ints
+from latentscale.data.columns import Column, Role, check_stray_codes, clean_column
+from latentscale.data.io.labels import check_non_answers, value_labels
+from latentscale.errors import DataError, ModelError
+from latentscale.messages import first_line, listing, no_such_column
+
+MissingCodes = dict[str, tuple[Any, ...]]
+
+
+@dataclass(frozen=True)
+class CompleteCases:
+    """Cleaned columns on the complete rows.
+
+    Attributes
+    ----------
+    positions : (n,) where the rows are in the input.
+    index : their labels there.
+    dropped : per column, the rows in which it is missing. A row can count under several.
+    n_dropped : incomplete rows. Rows of weight zero stand for no one and are not counted.
+    """
+
+    columns: dict[str, Column]
+    roles: dict[str, Role]
+    missing: MissingCodes
+    positions: Ints
+    index: pd.Index
+    dropped: dict[str, int]
+    n_dropped: int
+
+
+def as_frame(data: Any) -> pd.DataFrame:
+    """A pandas frame from a frame, a dict of columns, or a Polars or Arrow table."""
+    if isinstance(data, pd.DataFrame):
+        return data if data.columns.inferred_type == "string" else data.rename(columns=str)
+    if hasattr(data, "to_pandas"):
+        return data.to_pandas()
+    if not isinstance(data, Mapping):
+        raise DataError(
+            f"The data must be a DataFrame, not a {type(data).__name__}. read_data reads a file."
+        )
+    try:
+        return pd.DataFrame(dict(data))
+    except ValueError as error:
+        raise DataError(f"The data do not make a table: {first_line(error)}") from error
+
+
+def missing_codes(missing: Any, data: pd.DataFrame) -> MissingCodes:
+    """Check the `missing` option, and give each column a tuple of codes."""
+    if missing is None:
+        return {}
+    if not isinstance(missing, Mapping):
+        raise ModelError("Give missing as codes per column, such as {'income': [77, 88]}.")
+    checked = {}
+    for name, codes in missing.items():
+        if name not in data.columns:
+            raise DataError(f"In missing: {no_such_column(name, data.columns)}")
+        checked[name] = tuple(codes) if is_list_like(codes) else (codes,)
+        if any(map(is_list_like, checked[name])):
+            raise ModelError(f"Give the missing codes of {name!r} as one list, such as [77, 88].")
+    return checked
+
+
+def get_series(data: pd.DataFrame, name: str) -> pd.Series:
+    """The one column of that name."""
+    if name not in data.columns:
+        if name in data.index.names:
+            raise DataError(f"{name!r} is the data's index. Make it a column with reset_index().")
+        raise DataError(no_such_column(name, data.columns))
+    series = data[name]
+    if series.ndim > 1:
+        raise DataError(f"The data have {series.shape[1]} columns named {name!r}. Rename them.")
+    return series
+
+
+def select_rows(
+    data: pd.DataFrame,
+    roles: dict[str, Role],
+    missing: MissingCodes,
+    weights: str | None,
+    scales: Collection[str],
+) -> CompleteCases:
+    """Clean the columns in `roles` and keep the complete rows.
+
+    The columns in `scales` are checked for missing codes that nobody has declared.
+    """
+    series = {name: get_series(data, name) for name in roles}
+    if not len(data):
+        raise DataError("The data have no rows.")
+    columns, dropped = {}, {}
+    keep = np.ones(len(data), dtype=bool)
+    for name, role in roles.items():
+        columns[name] = values = clean_column(series[name], name, role, missing.get(name, ()))
+        absent = pd.isna(values)
+        if count := int(np.count_nonzero(absent)):
+            if count == len(data):
+                raise DataError(f"Column {name!r} is empty: every value in it is missing.")
+            dropped[name] = count
+            keep &= ~absent
+        if name in scales and missing.get(name) != ():
+            check_non_answers(values, name, value_labels(data, name), missing.get(name, ()))
+            check_stray_codes(values, name, missing.get(name, ()))
+
+    n_dropped = len(data) - int(np.count_nonzero(keep))
+    if n_dropped == len(data):
+        raise DataError(f"No row is complete in all of {listing(dropped)}.")
+    if weights is not None:
+        _check_weights(columns[weights][keep], weights)
+        keep &= columns[weights] > 0
+    positions, index = np.flatnonzero(keep), data.index
+    if len(positions) < len(data):
+        columns = {name: values[positions] for name, values in columns.items()}
+        index = index[positions]
+    check_finite(columns.items(), index)
+    return CompleteCases(columns, roles, missing, positions, index, dropped, n_dropped)
+
+
+def check_finite(columns: Iterable[tuple[str, Column]], index: pd.Index) -> None:
+    """Refuse infinite values."""
+    for name, values in columns:
+        if values.dtype.kind == "f" and np.isinf(values).any():
+            raise DataError(
+                f"Column {name!r} has infinite values (row {listing(index[np.isinf(values)], 3)}). "
+                "Correct them, or make them missing."
+            )
+
+
+def _check_weights(values: Column, name: str) -> None:
+    if isinstance(values, pd.Categorical):
+        raise DataError(
+            f"The weights {name!r} must be numbers, not {listing(values.categories, 3)}."
+        )
+    if (values < 0).any() or not values.any():
+        raise DataError(f"The weights {name!r} must not be negative, nor all zero.")
+    fractional = values[~np.isclose(values, np.round(values), rtol=0, atol=1e-8)]
+    if fractional.size:
+        raise DataError(
+            f"The weights {name!r} must be whole numbers, not {fractional[0]:g}: each counts "
+            "identical rows. Survey weights would give wrong standard errors."
+        )

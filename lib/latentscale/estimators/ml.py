@@ -1,0 +1,215 @@
+"""Maximum likelihood for binary and ordinal models, whatever integrates the random effects out."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import zip_longest
+from typing import Protocol
+
+import numpy as np
+
+from latentscale import limits
+from latentscale.arrays import Floats
+from latentscale.errors import LimitError
+from latentscale.estimators.diagnosis import diagnose
+from latentscale.estimators.newton import (
+    TOLERANCE,
+    Ascent,
+    Evaluation,
+    Objective,
+    exact_hessian,
+    invert_information,
+    maximise,
+)
+from latentscale.estimators.penalty import Penalty
+from latentscale.estimators.results import Estimate, Record
+from latentscale.estimators.standard_form import StandardForm
+
+LADDER = (5, 7, 11, 17, 25, 37, 55, 83, 125, 187)
+"""The numbers of points that the default tries. Five is the fewest at which Louis's Hessian is
+of use in large clusters."""
+
+# The default's promise, against the exact integral. A rung is accepted when its estimates are
+# within `_MARGIN` of the promise of those of the rung below, which is the less accurate of the two.
+ERROR_SHARE = 0.02
+VARIANCE_SHARE = 0.005
+VARIANCE_FLOOR = 0.001
+_MARGIN = 0.5
+
+_WARM_UP_TOLERANCE = 0.02
+
+
+class Integrator(Protocol):
+    """The marginal log-likelihood of a form's phi."""
+
+    dimensions: int
+    """A row is evaluated at points ** dimensions nodes."""
+
+    def evaluate(self, phi: Floats, points: int) -> Evaluation:
+        """The approximate log-likelihood, with the exact gradient of that approximation."""
+
+    def conditional_modes(self, phi: Floats) -> tuple[Sequence[Floats], Sequence[Floats]]:
+        """Per factor, the modes (J, q) and covariances (J, q, q) of u = L v in standard form."""
+
+    def describe(self, points: int) -> str:
+        """The approximation, in plain words."""
+
+
+@dataclass(frozen=True)
+class Surface:
+    """A fitted model's log-likelihood, for profiling.
+
+    Attributes
+    ----------
+    optimum : the estimates, as parameters of order 1.
+    evaluate : the log-likelihood and its derivatives; the Hessian may be approximate or None.
+    covariances : each factor's covariance at given parameters, in the problem's units.
+    """
+
+    optimum: Floats
+    evaluate: Objective
+    covariances: Callable[[Floats], tuple[Floats, ...]]
+
+
+def check_nodes(points: int, dimensions: int) -> None:
+    """Refuse a rule that is past the limits."""
+    if points > limits.MAX_POINTS or points**dimensions > limits.MAX_NODES:
+        most = min(limits.MAX_POINTS, int(limits.MAX_NODES ** (1 / max(dimensions, 1)) + 1e-9))
+        raise LimitError(
+            f"{points} points for each of {dimensions} random terms are past the limit of "
+            f"{limits.MAX_POINTS} points and {limits.MAX_NODES:,} nodes. "
+            f"Use points={most} or fewer."
+        )
+
+
+def fit_ml(
+    form: StandardForm,
+    integrator: Integrator,
+    points: int | None,
+    *,
+    penalised: bool = False,
+    start: Floats | None = None,
+) -> Estimate:
+    """Maximise with `points` per dimension, or with as many as the default accuracy needs."""
+    if points is not None:
+        check_nodes(points, integrator.dimensions)
+    climb = _Climb(form, integrator, Penalty(form) if penalised else None)
+    phi = form.start() if start is None else start
+    if integrator.dimensions == 0:
+        climb.to(1, phi)
+    elif points is None:
+        climb.until_accurate(phi)
+    else:
+        coarse = LADDER[1] if integrator.dimensions <= 2 else LADDER[0]
+        if start is None and points > coarse + 2:
+            warm = climb.to(coarse, phi, _WARM_UP_TOLERANCE)
+            phi = warm.point if warm.converged else phi
+        climb.to(points, phi)
+    climb.polish()
+    return climb.estimate()
+
+
+class _Climb:
+    """One fit's successive ascents. `last` is the latest, made with `points` points."""
+
+    last: Ascent
+    points: int
+
+    def __init__(self, form: StandardForm, integrator: Integrator, penalty: Penalty | None) -> None:
+        self.form, self.integrator, self.penalty = form, integrator, penalty
+        self.iterations = self.evaluations = 0
+
+    def objective(self, phi: Floats) -> Evaluation:
+        def likelihood(phi: Floats) -> Evaluation:
+            self.evaluations += 1
+            return self.integrator.evaluate(phi, self.points)
+
+        return (self.penalty.added_to(likelihood) if self.penalty else likelihood)(phi)
+
+    def to(self, points: int, phi: Floats, tolerance: float = TOLERANCE) -> Ascent:
+        self.points = points
+        self.last = maximise(self.objective, phi, tolerance=tolerance)
+        self.iterations += self.last.iterations
+        return self.last
+
+    def until_accurate(self, phi: Floats) -> None:
+        """Go up the ladder until one more rung changes nothing that matters."""
+        below: Ascent | None = None
+        failures = 0
+        check_nodes(LADDER[0], self.integrator.dimensions)
+        ladder = [k for k in LADDER if k**self.integrator.dimensions <= limits.MAX_NODES]
+        for points, above in zip_longest(ladder, ladder[1:]):
+            ascent = self.to(points, phi if below is None else below.point, 10 * TOLERANCE)
+            if not ascent.converged:
+                # A coarse rule can lack a maximum where the integral has one.
+                if (failures := failures + 1) == 3:
+                    return
+            elif below is not None and self._agree(below, ascent):
+                # One more rung is a cheaper way to an exact Hessian than differences are.
+                if not ascent.evaluation.exact and above is not None:
+                    self.to(above, ascent.point)
+                elif ascent.remaining_step > TOLERANCE:
+                    self.to(points, ascent.point)
+                return
+            else:
+                below = ascent
+        if self.last.converged:
+            message = (
+                f"the estimates still change at {self.points} quadrature points, the most that "
+                "the default tries within the node limit, so their accuracy cannot be promised. "
+                f"Give points={self.points} or another number to accept an approximation"
+            )
+            self.last = self.last._replace(converged=False, message=message)
+
+    def _agree(self, below: Ascent, above: Ascent) -> bool:
+        form, hessian = self.form, above.evaluation.hessian
+        assert hessian is not None
+        fixed = form.vector_map[: form.n_fixed]
+        errors = np.sqrt(((fixed @ invert_information(hessian)) * fixed).sum(axis=1))
+        if (abs(fixed @ (above.point - below.point)) > _MARGIN * ERROR_SHARE * errors).any():
+            return False
+        # In standard form too, so that small units do not hide a variance under the floor.
+        old, new = (
+            (*form.covariances(point), *(root @ root.T for root in form.roots(point)))
+            for point in (below.point, above.point)
+        )
+        for before, after in zip(old, new, strict=True):
+            sds = np.sqrt(after.diagonal())
+            allowed = np.maximum(VARIANCE_SHARE * np.outer(sds, sds), VARIANCE_FLOOR)
+            if (abs(after - before) > _MARGIN * allowed).any():
+                return False
+        # Two coarse rules can agree on the estimates by chance, but hardly on this as well.
+        change = abs(above.evaluation.value - below.evaluation.value)
+        return change < 0.01 + 1e-5 * abs(above.evaluation.value)
+
+    def polish(self) -> None:
+        """Where the Hessian is inexact, get it from differences of the exact gradient."""
+        if not self.last.converged or self.last.evaluation.exact:
+            return
+        with_differences = partial(exact_hessian, self.objective)
+        self.last = maximise(with_differences, self.last.point, max_iterations=20)
+        self.iterations += self.last.iterations
+
+    def estimate(self) -> Estimate:
+        form, last = self.form, self.last
+        phi, hessian = last.point, last.evaluation.hessian
+        record = Record(
+            "converged" if last.converged else "failed",
+            last.message,
+            "penalised" if self.penalty else "ml",
+            self.integrator.describe(self.points),
+            self.points if self.integrator.dimensions else None,
+            self.iterations,
+            self.evaluations,
+            last.remaining_step,
+        )
+        vcov = invert_information(hessian) if last.converged and hessian is not None else None
+        if self.penalty is None:
+            record = diagnose(form, phi, vcov, record)
+        if vcov is None or not record.converged:
+            return form.failure(record)
+        if form.on_boundary(phi):
+            record = replace(record, status="boundary")
+        loglik = last.evaluation.value - (self.penalty.evaluate(phi).value if self.penalty else 0)
+        modes, mode_covariances = self.integrator.conditional_modes(phi)
+        return form.estimate(phi, vcov, modes, mode_covariances, loglik=loglik, record=record)

@@ -1,0 +1,197 @@
+"""The likelihood with one grouping factor or none, by adaptive Gauss-Hermite quadrature."""
+
+from functools import cache, reduce
+from itertools import pairwise, product
+from math import isfinite
+from typing import NamedTuple
+
+import numpy as np
+from numpy.polynomial.hermite_e import hermegauss
+
+from latentscale.arrays import Floats, Ints
+from latentscale.estimators.clusters import sort_by_cluster, take, take_rows
+from latentscale.estimators.kernels.intervals import TABLE_ROWS, log_likelihood
+from latentscale.estimators.kernels.lanes import WIDTH
+from latentscale.estimators.kernels.matrices import column_sums
+from latentscale.estimators.kernels.modes import adaptation_derivatives, find_modes
+from latentscale.estimators.kernels.quadrature import (
+    Rule,
+    add_complete_hessian,
+    integrate,
+    rule_derivatives,
+)
+from latentscale.estimators.kernels.rows import (
+    Rows,
+    Starts,
+    add_fixed_scores,
+    add_root_scores,
+    fixed_bounds,
+)
+from latentscale.estimators.ml import LADDER
+from latentscale.estimators.newton import INFEASIBLE, Evaluation
+from latentscale.estimators.standard_form import StandardForm
+from latentscale.estimators.threads import map_in_threads
+
+BLOCK_ROWS = 6000
+"""Whole clusters are worked on in blocks of about this many rows: the unit of a thread's work,
+and small enough to stay in cache."""
+
+_MODE_TOLERANCE = 1e-10
+
+# Below this coarseness (see `rule_derivatives`), standard errors from Louis's Hessian are usually
+# within 0.3% of those from the Hessian of the rule itself.
+_FINE = 1e-3
+
+
+@cache
+def gauss_hermite(points: int, dimensions: int) -> tuple[Floats, Floats]:
+    """Nodes (dimensions, Q) and log weights (Q,) of the product rule for a standard normal."""
+    nodes, weights = hermegauss(points)
+    grid = np.array(list(product(range(points), repeat=dimensions)), dtype=np.int64).T
+    return np.ascontiguousarray(nodes[grid]), np.log(weights / weights.sum())[grid].sum(axis=0)
+
+
+@cache
+def movable_rule(points: int, dimensions: int) -> Rule:
+    """The same rule, as the kernels take it."""
+    nodes, log_weights = gauss_hermite(points, dimensions)
+    padding = -len(log_weights) % WIDTH
+    log_weights = np.append(log_weights + 0.5 * (nodes**2).sum(axis=0), [-np.inf] * padding)
+    axis = np.pad(hermegauss(points)[0], (0, -points % WIDTH))
+    return Rule(np.pad(nodes, ((0, 0), (0, padding))), log_weights, axis, points)
+
+
+class Part(NamedTuple):
+    """One block's share of the likelihood, with a row of `scores` per cluster."""
+
+    loglik: float
+    scores: Floats
+    hessian: Floats | None
+    coarseness: float = 0.0
+
+
+class Block:
+    """Some whole clusters, and where their nodes lie: v = centre + scale @ node."""
+
+    def __init__(self, link: int, rows: Rows, z: Floats, starts: Starts, free: Ints) -> None:
+        self.link, self.rows, self.z, self.starts, self.free = link, rows, z, starts, free
+        clusters, q = len(starts) - 1, len(z)
+        self.centres = np.zeros((clusters, q))
+        self.scales = np.tile(np.eye(q), (clusters, 1, 1))
+
+    def adapt(self, upper: Floats, lower: Floats, loadings: Floats) -> Floats | None:
+        """Move the nodes to the modes, from where they were. Return the table of intervals."""
+        table = np.empty((TABLE_ROWS, len(upper)))
+        if find_modes(
+            self.link, self.starts, upper, lower, loadings, self.rows.weights,
+            _MODE_TOLERANCE, self.centres, self.scales, table,
+        ):  # fmt: skip
+            return table
+        self.centres[:] = 0.0
+        return None
+
+    def sum_nodes(
+        self, upper: Floats, lower: Floats, loadings: Floats, root: Floats, points: int
+    ) -> tuple[Part, Floats]:
+        """The rule with its nodes held still, and each cluster's moments over the nodes."""
+        loglik, scores, hessian, row_moments, moments = integrate(
+            self.link, self.rows, self.starts, self.z, upper, lower, loadings, root, self.free,
+            self.centres, self.scales, movable_rule(points, len(root)),
+        )  # fmt: skip
+        add_complete_hessian(self.rows, self.z, self.free, row_moments, hessian)
+        return Part(loglik, scores, hessian), moments
+
+    def evaluate(self, phi: Floats, root: Floats, points: int, adaptive: bool) -> Part | None:
+        """The block's share, or None where the likelihood is zero."""
+        upper, lower, ordered = fixed_bounds(self.rows, phi)
+        loadings = root.T @ self.z
+        if not ordered:
+            return None
+        if not adaptive:
+            return self.sum_nodes(upper, lower, loadings, root, points)[0]
+        if (table := self.adapt(upper, lower, loadings)) is None:
+            return None
+
+        clusters, q = self.centres.shape
+        if points == 1:
+            loglik = log_likelihood(table, self.rows.weights) - 0.5 * (self.centres**2).sum()
+            loglik += np.log(self.scales.diagonal(axis1=1, axis2=2)).sum()
+            part = Part(loglik, np.zeros((clusters, len(phi))), None)
+            moments = np.zeros((clusters, 2 * q, 1 + q))
+        else:
+            part, moments = self.sum_nodes(upper, lower, loadings, root, points)
+
+        by_centre, by_curvature, coarseness = rule_derivatives(self.scales, moments)
+        by_upper, by_lower, by_loadings = adaptation_derivatives(
+            self.link, self.starts, loadings, self.rows.weights, table, self.centres, self.scales,
+            by_centre, by_curvature, float(points == 1),
+        )  # fmt: skip
+        add_fixed_scores(self.rows, self.starts, by_upper, by_lower, part.scores)
+        add_root_scores(self.starts, self.z, self.free, by_loadings, part.scores)
+        return Part(part.loglik, part.scores, part.hessian, coarseness)
+
+
+class Quadrature:
+    """An `Integrator` whose nodes follow each cluster's posterior mode and curvature.
+
+    Parameters
+    ----------
+    codes : for a model without random effects, the clusters by which to sum the scores.
+    """
+
+    def __init__(self, form: StandardForm, codes: Ints | None = None) -> None:
+        self.form = form
+        n = len(form.rows.y)
+        if form.z:
+            z, free, codes = form.z[0], form.free[0], form.problem.factors[0].codes
+        else:
+            z, free = np.empty((0, n)), np.empty((2, 0), np.int64)
+        self.dimensions = len(z)
+        self.adaptive = self.dimensions > 0
+        order, starts = sort_by_cluster(np.arange(n) // 1000 if codes is None else codes)
+
+        count, self.blocks = -(-n // BLOCK_ROWS), []
+        edges = starts.searchsorted(np.arange(count + 1) * n / count)
+        for first, last in pairwise(dict.fromkeys(edges.tolist())):
+            span = slice(int(starts[first]), int(starts[last]))
+            index = span if isinstance(order, slice) else order[span]
+            rows, offsets = take_rows(form.rows, index), starts[first : last + 1] - starts[first]
+            self.blocks.append(Block(form.link.code, rows, take(z, index), offsets, free))
+
+    def root(self, phi: Floats) -> Floats:
+        return self.form.roots(phi)[0] if self.form.z else np.empty((0, 0))
+
+    def parts(self, phi: Floats, points: int) -> list[Part]:
+        """Every block's share, or none at all where the likelihood is zero."""
+        root = self.root(phi)
+        parts = map_in_threads(lambda b: b.evaluate(phi, root, points, self.adaptive), self.blocks)
+        valid = [part for part in parts if part is not None and isfinite(part.loglik)]
+        return valid if len(valid) == len(parts) else []
+
+    def evaluate(self, phi: Floats, points: int) -> Evaluation:
+        if not (parts := self.parts(phi, points)):
+            return INFEASIBLE
+        coarseness = sum(part.coarseness for part in parts) / len(parts)
+        hessians = [part.hessian for part in parts if part.hessian is not None]
+        return Evaluation(
+            sum(part.loglik for part in parts),
+            reduce(np.add, [column_sums(part.scores) for part in parts]),
+            reduce(np.add, hessians) if hessians else None,
+            exact=not self.adaptive or (points >= LADDER[0] and coarseness < _FINE),
+        )
+
+    def conditional_modes(self, phi: Floats) -> tuple[list[Floats], list[Floats]]:
+        if not self.form.z:
+            return [], []
+        root = self.root(phi)
+        for block in self.blocks:
+            upper, lower, _ = fixed_bounds(block.rows, phi)
+            block.adapt(upper, lower, root.T @ block.z)
+        modes = np.concatenate([block.centres for block in self.blocks]) @ root.T
+        scales = root @ np.concatenate([block.scales for block in self.blocks])
+        return [modes], [scales @ scales.transpose(0, 2, 1)]
+
+    def describe(self, points: int) -> str:
+        if self.dimensions == 0:
+            return "exact"
+        return "Laplace approximation" if points == 1 else "adaptive Gauss-Hermite quadrature"

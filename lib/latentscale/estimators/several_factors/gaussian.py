@@ -1,0 +1,98 @@
+"""The normal likelihood of several factors' covariances, for the linear model and for PQL."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from latentscale.arrays import Floats
+from latentscale.estimators.kernels.matrices import inverse_root
+from latentscale.estimators.newton import INFEASIBLE, Evaluation
+from latentscale.estimators.several_factors.sparse import SparseSystem
+from latentscale.estimators.standard_form import StandardForm
+
+
+class SparseLeastSquares(NamedTuple):
+    """Generalised least squares at one set of roots, with the residual variance taken as 1.
+
+    Attributes
+    ----------
+    root : (p, p) with root @ root.T the covariance of the coefficients.
+    solved : (Q, p + 1) the inverse of H times A'W[X y].
+    """
+
+    root: Floats
+    coefficients: Floats
+    squares: float
+    solved: Floats
+
+    @property
+    def effects(self) -> Floats:
+        """(Q,) the predicted standardised random effects."""
+        return self.solved @ np.append(-self.coefficients, 1.0)
+
+
+class SparseGaussian:
+    """The likelihood of every L, relative to the residual SD, with beta profiled out.
+
+    Parameters
+    ----------
+    weights, cross, total : (n,) the diagonal of W; (n, p + 1) W[X y]; and [X y]'W[X y].
+    restricted : REML, not ML.
+    freedom : the residual degrees of freedom, or None where the residual variance is known to
+        be 1.
+    """
+
+    def __init__(
+        self,
+        form: StandardForm,
+        system: SparseSystem,
+        weights: Floats,
+        cross: Floats,
+        total: Floats,
+        restricted: bool,
+        freedom: float | None,
+    ) -> None:
+        self.form, self.system = form, system
+        self._weights, self._cross, self._total = weights, np.ascontiguousarray(cross), total
+        self.restricted, self.freedom = restricted, freedom
+
+    def solve(self, theta: Floats) -> SparseLeastSquares | None:
+        """Eliminate the random effects, and leave the system factorised. None if that fails."""
+        self.system.set_roots(self.form.roots(theta))
+        self.system.factorise(self._weights)
+        collected = self.system.collect(self._cross)
+        solved = self.system.solve(collected)
+        reduced = self._total - collected.T @ solved
+        root = np.empty((len(reduced) - 1,) * 2)
+        if not inverse_root(reduced[:-1, :-1].copy(), root):
+            return None
+        whitened = reduced[-1, :-1] @ root
+        return SparseLeastSquares(
+            root, root @ whitened, reduced[-1, -1] - whitened @ whitened, solved
+        )
+
+    def evaluate(self, theta: Floats, variance: float | None = None) -> Evaluation:
+        """The log-likelihood less its constant; at `variance`, or with that profiled out too."""
+        system = self.system
+        if (solution := self.solve(theta)) is None:
+            return INFEASIBLE
+        if variance is None:
+            variance = 1.0 if self.freedom is None else solution.squares / self.freedom
+        if not variance > 0:
+            return INFEASIBLE
+        deviance = system.log_determinant() + solution.squares / variance
+        deviance += (self.freedom or 0.0) * np.log(variance)
+
+        # The sum of squares and REML's determinant have derivatives of one form: a row's residual
+        # times its predicted effects. REML adds them up over the whitened columns of X as well.
+        columns = np.append(-solution.coefficients, 1.0)[:, None] / variance**0.5
+        if self.restricted:
+            deviance -= 2.0 * np.log(solution.root.diagonal()).sum()
+            columns = np.hstack([columns, np.pad(solution.root, ((0, 1), (0, 0)))])
+        effects = solution.solved @ columns
+        residuals = self._cross @ columns - self._weights[:, None] * (system.design @ effects)
+        by_loading = -self._weights[:, None] * system.leverages()[1]
+        for term, own in enumerate(system.columns.T):
+            by_loading[:, term] += np.einsum("ic,ic->i", residuals, effects.take(own, axis=0))
+        gradient = self.form.pack(np.empty(0), system.root_gradients(by_loading))
+        return Evaluation(-0.5 * deviance, gradient)

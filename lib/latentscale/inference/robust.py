@@ -1,0 +1,99 @@
+"""Cluster-robust covariances."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from latentscale import estimators
+from latentscale.arrays import Floats, Ints
+from latentscale.data.columns import clean_column
+from latentscale.data.design import Design
+from latentscale.errors import DataError, ModelError
+from latentscale.estimators.problem import Problem
+from latentscale.estimators.results import Estimate
+from latentscale.inference.probabilities import linear_predictor
+
+
+def robust_estimate(design: Design, estimate: Estimate, cluster: Any) -> tuple[Estimate, str]:
+    """The estimate with a sandwich covariance, times J / (J - 1), and what it is robust to."""
+    problem = design.problem
+    if problem.family != "linear" and estimate.record.method != "ml":
+        raise ModelError(
+            f"A fit by method={estimate.record.method!r} has no robust standard errors. "
+            "Refit with method='ml'."
+        )
+    if cluster is None and not design.groups:
+        # A row of weight w stands for w observations, each with a w-th of its score.
+        scores = _influence(problem, estimate, np.arange(len(problem.y)))
+        scores = scores / np.sqrt(problem.frequencies)[:, None]
+        count, description = int(problem.frequencies.sum()), "each observation"
+    else:
+        name, codes = _clusters(design, cluster)
+        count = int(codes.max()) + 1
+        if count < 2:
+            raise DataError(f"Robust standard errors need several clusters; {name} has one.")
+        for group, factor in zip(design.groups, problem.factors, strict=True):
+            if len(np.unique(factor.codes * count + codes)) > factor.n_clusters:
+                raise ModelError(
+                    f"Some clusters of {group.name!r} span several of {name}. Robust standard "
+                    "errors need clusters that hold the clusters of every random effect whole, "
+                    "which crossed factors rarely allow."
+                )
+        scores = _influence(problem, estimate, codes)
+        description = f"{name} ({count:,} clusters)"
+    return replace(estimate, vcov=scores.T @ scores * (count / (count - 1))), description
+
+
+def _influence(problem: Problem, estimate: Estimate, codes: Ints) -> Floats:
+    """(J, len(vector)) each cluster's influence on the estimates."""
+    if problem.family != "linear":
+        return estimators.cluster_scores(problem, estimate, codes)
+    # The score is X' inverse(V) (y - X b), and inverse(V) takes the predicted effects off y - X b.
+    residuals = problem.y - linear_predictor(problem, estimate, estimate.modes)
+    pull = problem.frequencies * residuals / estimate.residual_variance
+    scores = np.zeros((codes.max() + 1, problem.x.shape[1]))
+    np.add.at(scores, codes, problem.x * pull[:, None])
+    return scores @ estimate.vcov[estimate.coefficient_slice]
+
+
+def _clusters(design: Design, cluster: Any) -> tuple[str, Ints]:
+    """The name of the clusters, and each fitted row's."""
+    factors = {g.name: f for g, f in zip(design.groups, design.problem.factors, strict=True)}
+    if cluster is None:
+        cluster = min(factors, key=lambda name: factors[name].n_clusters)
+    if isinstance(cluster, str):
+        if cluster in factors:
+            return cluster, factors[cluster].codes
+        if cluster not in design.variables:
+            raise ModelError(
+                f"{cluster!r} is not in the formula, and a fit keeps no other column. "
+                f"Pass the column itself: robust(data[{cluster!r}])."
+            )
+        values = design.frame[cluster]
+    else:
+        values = _fitted_rows(design, cluster)
+    name = "the given clusters" if values.name is None else str(values.name)
+    codes = pd.factorize(clean_column(values, name, "group", ()))[0]
+    if absent := int((codes < 0).sum()):
+        raise DataError(f"{name} is missing in {absent:,} of the fitted rows. Drop them and refit.")
+    return name, codes.astype(np.int64)
+
+
+def _fitted_rows(design: Design, column: Any) -> pd.Series:
+    """A column of the data that were given to `fit`, in the rows that it used."""
+    index, positions = design.cases.index, design.positions
+    if isinstance(column, pd.Series):
+        if len(column) > positions[-1] and column.index[positions].equals(index):
+            return column.iloc[positions]
+        if column.index.equals(index):
+            return column
+        if column.index.is_unique and index.is_unique and index.isin(column.index).all():
+            return column.loc[index]
+    elif np.ndim(column) == 1 and len(column) == len(positions) == positions[-1] + 1:
+        return pd.Series(column)
+    raise DataError(
+        "The clusters do not line up with the fitted rows. Pass a column of the same data frame, "
+        "as in robust(data['school'])."
+    )

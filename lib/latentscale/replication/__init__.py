@@ -1,1 +1,0 @@
-"""Published numbers beside ours: one sub-package per paper, and the scorecard."""

@@ -1,0 +1,1 @@
+"""Sampling error, on arrays: the one layer under `Fit`, `Comparison` and the studies."""

@@ -1,0 +1,63 @@
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+from latentscale.book.beyond import penalised
+from latentscale.book.beyond.reporting import ML, PENALISED, PQL, Findings
+from latentscale.book.beyond.variant import Variant
+from latentscale.study import load_study
+
+PARAMS = Path(__file__).parents[3] / "params"
+
+
+def scope(name):
+    return load_study(PARAMS / f"{name}.yml").select("paper")
+
+
+def test_the_penalised_study_draws_the_main_studys_samples():
+    main, ours = scope("bauer_sterba"), scope("penalised")
+    assert len(penalised.shared_conditions(main, ours)) == len(main.conditions)
+    assert ours.replications == main.replications
+    # One notebook with one seed and one set of values draws one set of samples.
+    assert ours.study.notebook.path == main.study.notebook.path
+    for first, second in zip(main.conditions, ours.conditions, strict=True):
+        assert (first.levels, first.values) == (second.levels, second.values)
+        assert main.study.seed_of(first) == ours.study.seed_of(second)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "shared"),
+    [("1.25]]", "2.0]]", 264), ("seed: 2011", "seed: 1", 0), ("gamma10: 1.0", "gamma10: 2.0", 0)],
+)
+def test_conditions_changed_in_one_file_are_not_compared(tmp_path, old, new, shared):
+    changed = tmp_path / "changed.yml"
+    changed.write_text((PARAMS / "bauer_sterba.yml").read_text().replace(old, new))
+    found = penalised.shared_conditions(load_study(changed).select("paper"), scope("penalised"))
+    assert len(found) == shared
+
+
+@pytest.fixture(scope="module")
+def empty_cell():
+    """The main study's 500 samples of the balanced outcome in the empty cell."""
+    main = scope("bauer_sterba")
+    wanted = penalised.EMPTY_CELL | {"shape": "balanced"}
+    (condition,) = (c for c in main.conditions if c.levels == wanted)
+    model = Variant(**main.study.settings, **condition.levels, **condition.values)
+    rows = model.run([PQL, ML, PENALISED], 1, 500, main.study.seed_of(condition))
+    return rows.assign(**wanted, converged=rows.status.isin(["converged", "boundary"]))
+
+
+def verdicts(rows):
+    aims = penalised.aims(Findings(rows, [*penalised.EMPTY_CELL, "shape"]))
+    return list(aims.Verdict.str.partition(",")[0])
+
+
+def test_the_penalty_meets_its_aims_in_the_empty_cell(empty_cell):
+    assert verdicts(empty_cell) == ["met"] * 4
+
+
+def test_plain_ml_under_the_penaltys_name_misses_them(empty_cell):
+    rivals = empty_cell[empty_cell.estimator != PENALISED]
+    impostor = rivals[rivals.estimator == ML].assign(estimator=PENALISED)
+    assert verdicts(pd.concat([rivals, impostor], ignore_index=True))[1:] == ["missed"] * 3

@@ -1,0 +1,40 @@
+import numpy as np
+import pandas as pd
+from markdown_it import MarkdownIt
+
+from latentscale import plotting
+from latentscale.book import display
+
+MARKUP = '<b id="x">*a* & [b](c)</b>'
+
+
+def test_text_in_a_table_stays_text():
+    html = display.table_html(pd.DataFrame({MARKUP: [MARKUP]}, index=[MARKUP]), MARKUP)
+    assert "<b " not in html
+    assert html.count("&lt;b id=") == 5  # heading, index, cell, caption and its accessible name
+
+
+def test_a_table_formats_each_kind_of_value():
+    table = pd.DataFrame({"n": [12000], "x": [-0.126], "y": [-0.001], "z": [np.nan], "ok": [True]})
+    html = display.table_html(table, "Caption", digits={"x": 1}, index=False)
+    for text in ("12,000", "−0.1", "0.00", display.MISSING, "yes"):
+        assert f">{text}</td>" in html
+
+
+def test_a_figure_survives_markdown_with_its_caption_and_alt_text():
+    figure, _ = plotting.panels(height=1)
+    html = MarkdownIt().render(display.figure_html(figure, f"Figure 1.\n\n{MARKUP}", 'a\n\n"b"'))
+    assert 'alt="a &quot;b&quot;"' in html
+    assert "<strong>Figure 1.</strong> &lt;b" in html
+    assert "<em>" not in html
+
+
+def test_literal_text_comes_out_of_markdown_as_it_went_in():
+    (inline,) = MarkdownIt().parseInline(display.literal(MARKUP))
+    assert [(token.type, token.content) for token in inline.children] == [("text", MARKUP)]
+
+
+def test_an_unknown_estimator_gets_a_colour_of_its_own():
+    colours = plotting.palette(["mine", "logistic_ml", "logistic_pql", "yours"])
+    assert len(set(colours.values())) == 4
+    assert colours["logistic_ml"] == plotting.LOOKS["logistic_ml"].colour

@@ -1,0 +1,126 @@
+import numpy as np
+import pandas as pd
+import pytest
+import statsmodels.api as sm
+
+from latentscale.book.veilahti import ratios, scores, tables
+from latentscale.book.veilahti.pairs import FULL, BinaryData, Specification, count_rows
+from latentscale.book.veilahti.simulated import DISTRIBUTIONS, OneLevel, TwoLevels
+from latentscale.estimators import estimate
+
+ONE = OneLevel(
+    distribution="uniform", coefficient=0.5, kept=2, predictors=5, observations=1000, link="probit"
+)
+TWO = TwoLevels(
+    contexts=50, context_size=60, distribution="normal", constant=1, omitted=[["x2"]], redraws=2
+)
+
+
+def simulate(design, estimators, replications):
+    rows = []
+    for replication in range(1, replications + 1):
+        rng = np.random.default_rng(replication)
+        sample = design.draw(rng)
+        for name in estimators:
+            rows += [row | {"replication": replication} for row in design.rows(sample, name, rng)]
+    return pd.DataFrame(rows).assign(**design.model_dump(exclude={"omitted"}))
+
+
+@pytest.fixture(scope="module")
+def two_levels():
+    return simulate(TWO, ["latent-fixed", "latent-mixed", "posterior"], 3)
+
+
+@pytest.mark.parametrize("name", DISTRIBUTIONS)
+def test_predictors_are_standardised(name):
+    draws = DISTRIBUTIONS[name](np.random.default_rng(0), 100_000)
+    assert (draws.mean(), draws.var()) == pytest.approx((0, 1), abs=0.015)
+
+
+def test_one_level_rows_equal_khb_and_the_probit_of_statsmodels():
+    sample = ONE.draw(np.random.default_rng(1))
+    x = sample.problem(ONE.full).x
+    leftover = x[:, 3:] - x[:, :3] @ np.linalg.lstsq(x[:, :3], x[:, 3:])[0]
+    khb = sm.Probit(sample.y, np.column_stack([x[:, :3], leftover])).fit(disp=0).params
+    rows = simulate(ONE, ["latent-fixed"], 1).set_index("submodel")
+    np.testing.assert_allclose(rows.loc["submodel", "estimate"], khb[:3], atol=1e-5)
+    probit = sm.Probit(sample.y, x[:, :3]).fit(disp=0).params
+    np.testing.assert_allclose(rows.loc["submodel", "binary"], probit, atol=1e-5)
+    np.testing.assert_allclose(
+        rows.loc["orthogonal", "estimate"][1:], rows.loc[FULL, "binary"][1:3]
+    )
+
+
+def test_a_separated_full_model_gives_rows_with_its_status():
+    rows = simulate(ONE.model_copy(update={"coefficient": 1e6}), ["latent-fixed"], 1)
+    assert list(rows["submodel"]) == [FULL, "submodel", "orthogonal"]
+    assert set(rows["status"]) <= {"separated", "failed"}
+    assert rows["estimate"].isna().all()
+
+
+def test_the_two_level_population_is_the_papers_equation():
+    design = TWO.model_copy(update={"contexts": 1500, "context_size": 12})
+    fit = design.draw(np.random.default_rng(0)).fit(design.models[0])
+    # The error x4 + x5 has variance 2, the intercept 1 and the slope 2.
+    np.testing.assert_allclose(fit.coefficients, 2**-0.5, atol=0.09)
+    np.testing.assert_allclose(fit.covariances[0], np.diag([0.5, 1.0]), atol=0.17)
+
+
+def test_only_veilahtis_constructions_shrink_the_variances(two_levels):
+    rows = two_levels.query("submodel == @FULL and parameter == 'variance_u' and draw == 1")
+    share = (rows["estimate"] / rows["binary"]).groupby(rows["estimator"]).mean()
+    assert share["latent-fixed"] < share["latent-mixed"] < 1
+    assert share["posterior"] == pytest.approx(1, abs=0.01)
+
+
+@pytest.mark.parametrize("table", [4, 5, 6, 7])
+def test_every_entry_for_small_contexts_gets_a_number(two_levels, table):
+    entries = scores.simulated_table(table, two_levels)
+    large = entries["entry"].str.contains("of 600|large contexts")
+    assert entries["entry"].is_unique
+    assert entries.loc[~large, "ours"].notna().all()
+    assert (entries.loc[large, "verdict"] == "not comparable").all()
+
+
+def test_the_layout_keeps_each_number_in_its_cell(two_levels):
+    entries = scores.simulated_table(5, two_levels)
+    table = tables.side_by_side(entries, ["effect"], ["context_size", "adjustment", "statistic"])
+    column = ("contexts of 60", "fixed adjustment", "Mean")
+    assert table.loc[("residual u", "Published"), column] == "78.2"
+    rows = two_levels.query("submodel == @FULL and parameter == 'variance_u' and draw == 1")
+    ours = rows.query("estimator == 'latent-fixed'").eval("100 * estimate / binary").mean()
+    assert table.loc[("residual u", "Ours"), column].startswith(f"{ours:.1f} ±")
+
+
+def test_counting_repeated_rows_leaves_the_fit_unchanged():
+    rng = np.random.default_rng(3)
+    x, contexts = rng.integers(0, 3, 2000).astype(float), rng.integers(0, 20, 2000)
+    latent = x - 1 + rng.normal(size=20)[contexts] * (1 + x) / 2 + rng.normal(size=2000)
+    sample = BinaryData((latent > 0).astype(np.int64), {"x": x}, "probit", contexts)
+    problem = sample.problem(Specification("m", ("x",), "x"))
+    counted = count_rows(problem)
+    assert len(counted.y) <= 120
+    assert estimate(counted).loglik == pytest.approx(estimate(problem).loglik, abs=1e-3)
+
+
+def test_ratios_with_a_denominator_near_zero_are_left_out():
+    rows = pd.DataFrame(
+        {
+            "parameter": ["x", "x", "variance_u", "variance_u"],
+            "estimate": [1.0, 0.3, 0.5, 1e-5],
+            "binary": [0.4, 0.2, 0.1, 0.1],
+            "binary_se": [0.1, 0.1, np.nan, np.nan],
+        }
+    ).assign(r_squared=0.2, fitted_variance_ratio=2.0, error_sd=1.0)
+    np.testing.assert_allclose(ratios.binary_over_latent(rows)["value"], [80, np.nan, 80, np.nan])
+    assert ratios.binary_over_latent(rows.assign(r_squared=0.0))["value"][0] == pytest.approx(40)
+
+
+def test_errors_allow_for_values_that_share_a_replication():
+    draws = np.random.default_rng(0).normal(size=200)
+    rows = pd.DataFrame({"replication": np.repeat(range(200), 5), "value": np.repeat(draws, 5)})
+    summary = ratios.describe(rows.assign(group=0), ["group"]).set_index("statistic")
+    assert summary.loc["sd", "ours"] == pytest.approx(rows["value"].std())
+    assert summary.loc["mean", "mcse"] == pytest.approx(draws.std() / 200**0.5, rel=0.1)
+    assert summary.loc["mean", "published_mcse"] == pytest.approx(draws.std() / 8**0.5, rel=0.1)
+    assert summary.loc["max", "ours"] == pytest.approx(1.42, abs=0.2)  # expected of 8 normals
