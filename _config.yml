@@ -33,7 +33,9 @@ sphinx:
       - sphinx_book_theme
       - sphinxcontrib.bibtex
       - sphinx-mathjax-offline
-      - latentscale.docstrings
+      - sphinx.ext.autodoc
+      - sphinx.ext.napoleon
+      - sphinx.ext.viewcode
       - latentscale.publishing.downloads
     bibtex_reference_style: author_year
     myst_heading_anchors: 3

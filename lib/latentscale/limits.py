@@ -44,3 +44,13 @@ MAX_REPLICATIONS = 1_000_000
 
 MAX_ADVICE_ROWS = 100_000_000
 """Rows that one call of `advise` simulates for its design, or for the sizes asked of its curve."""
+
+
+MAX_TERMS = 20_000
+"""Products formed while a formula's `*`, `:`, `/` and `**` are written out."""
+
+MAX_NESTING = 50
+"""Lists and mappings inside one another in a params file."""
+
+MAX_ALIASED_CHARACTERS = 1_000_000
+"""Characters that the aliases (`*name`) of a params file stand for."""

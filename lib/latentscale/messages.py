@@ -1,6 +1,6 @@
 """Pieces of error messages."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from difflib import get_close_matches
 from typing import Any
 
@@ -41,3 +41,11 @@ def no_such_column(name: str, columns: Iterable[Any]) -> str:
     if nearest:
         return f"The data have no column {name!r}. Did you mean {quoted(known[nearest[0]])}?"
     return f"The data have no column {name!r}. Their columns are {listing(known.values())}."
+
+
+def unknown(kind: str, name: object, known: Collection[object]) -> str:
+    """The complaint about a name that is not among the `known`, with the likely intention."""
+    choices = [str(choice) for choice in known]
+    close = [] if kind == "level" else get_close_matches(str(name), choices, n=1)
+    hint = f"did you mean {close[0]!r}?" if close else f"the choices are {', '.join(choices)}"
+    return f"unknown {kind} {name!r}; {hint}"

@@ -4,6 +4,7 @@ from markdown_it import MarkdownIt
 
 from latentscale import plotting
 from latentscale.book import display
+from latentscale.book.looks import LOOKS, palette
 
 MARKUP = '<b id="x">*a* & [b](c)</b>'
 
@@ -35,6 +36,6 @@ def test_literal_text_comes_out_of_markdown_as_it_went_in():
 
 
 def test_an_unknown_estimator_gets_a_colour_of_its_own():
-    colours = plotting.palette(["mine", "logistic_ml", "logistic_pql", "yours"])
+    colours = palette(["mine", "logistic_ml", "logistic_pql", "yours"])
     assert len(set(colours.values())) == 4
-    assert colours["logistic_ml"] == plotting.LOOKS["logistic_ml"].colour
+    assert colours["logistic_ml"] == LOOKS["logistic_ml"].colour

@@ -2,7 +2,7 @@ import pandas as pd
 import pytest
 
 from latentscale.book.head_to_head.population import HeadToHead
-from latentscale.book.head_to_head.scoring import replicate
+from latentscale.book.head_to_head.scoring import method_rows
 from latentscale.comparison import METHODS
 
 BASE = {"clusters": 200, "cluster_size": 5, "icc": 0.2, "omitted": "normal", "level": "both"}
@@ -14,7 +14,7 @@ def _run(replications, methods=("posterior",), **changes):
     return pd.DataFrame(
         row
         for number in range(replications)
-        for row in replicate(condition, methods, 1, number + 1)
+        for row in method_rows(condition, methods, 1, number + 1)
     )
 
 

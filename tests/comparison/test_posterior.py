@@ -4,7 +4,7 @@ import pytest
 import latentscale as ls
 from latentscale.comparison.deviance import Deviance
 from latentscale.comparison.posterior import Residuals, draw_response, posterior_residuals
-from latentscale.estimators.several_factors.structure import nesting
+from latentscale.estimators.problem import nesting
 
 FORMULAS = ["y ~ x + c + (1 | g)", "y ~ x + c + m + kind + (1 | g)"]
 

@@ -13,6 +13,7 @@ from latentscale.estimators.fixed_nodes import StillQuadrature
 from latentscale.estimators.kernels.quadrature import _TILE
 from latentscale.estimators.ordinal_likelihood import Quadrature, gauss_hermite
 from latentscale.estimators.standard_form import StandardForm
+from latentscale.estimators.starting_values import starting_values
 
 
 def with_everything(problem):
@@ -41,7 +42,7 @@ def test_three_correlated_terms_equal_the_integral():
 def test_the_gradient_is_that_of_the_rule_however_coarse(link, q, points):
     form = StandardForm(with_everything(plain.sample(q=q, link=link)))
     rule = Quadrature(form)
-    phi = form.start() + np.random.default_rng(2).normal(0, 0.05, form.size)
+    phi = starting_values(form) + np.random.default_rng(2).normal(0, 0.05, form.size)
     expected = plain.differences(lambda at: rule.evaluate(at, points).value, phi)
     assert rule.evaluate(phi, points).gradient == pytest.approx(expected, abs=1e-5)
 
@@ -50,7 +51,7 @@ def test_the_gradient_is_that_of_the_rule_however_coarse(link, q, points):
 @pytest.mark.parametrize("q", [0, 1, 2])
 def test_louis_hessian_is_the_derivative_of_the_gradient(link, q):
     form = StandardForm(with_everything(plain.sample(q=q, link=link, sd=0.5)))
-    rule, phi = Quadrature(form), form.start()
+    rule, phi = Quadrature(form), starting_values(form)
     expected = plain.differences(lambda at: rule.evaluate(at, 31).gradient, phi)
     assert rule.evaluate(phi, 31).hessian == pytest.approx(expected, abs=1e-3)
 

@@ -13,7 +13,7 @@ import latentscale as ls
 from latentscale.errors import DataError, ModelError
 from latentscale.inference.averaging import averaged_cdf
 from latentscale.inference.drawing import draw_effects, draw_outcome
-from latentscale.inference.probabilities import category_probabilities, jacobian, take_rows
+from latentscale.inference.probabilities import category_probabilities, jacobian
 
 ERRORS = {"logit": stats.logistic, "probit": stats.norm, "cloglog": stats.gumbel_l}
 
@@ -42,7 +42,7 @@ def test_averaging_equals_a_fine_grid_at_any_spread(link):
 )
 def test_jacobian_equals_finite_differences(survey, formula, options, kind):
     fit = ls.fit(formula, survey, points=1, **options)
-    rows = take_rows(fit.design.problem, np.arange(0, len(survey), 100))
+    rows = fit.design.problem.take(np.arange(0, len(survey), 100))
     rows.factors[0].z[0] *= 10  # far enough out for the rule that suits wide random parts
 
     def probabilities(vector):

@@ -7,7 +7,7 @@ from types import SimpleNamespace
 import pytest
 
 import latentscale as ls
-from latentscale.study.store import Batch, missing
+from latentscale.study.chunks import Batch, missing
 from latentscale.study.streams import stream
 
 STORED = Path(__file__).parent / "stored"

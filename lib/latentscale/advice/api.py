@@ -4,8 +4,6 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 
 import pandas as pd
-from rich.console import Console
-from rich.progress import Progress
 
 from latentscale.advice.pilot import pilot_scenario
 from latentscale.advice.power import approximate_clusters, curve_sizes, power_curve, requirement
@@ -19,6 +17,7 @@ from latentscale.errors import LimitError, ModelError
 from latentscale.inference.result import Fit
 from latentscale.limits import MAX_ADVICE_ROWS, MAX_SIMULATED_ROWS
 from latentscale.messages import listing
+from latentscale.progress import progress_bar
 from latentscale.study.measures import summarise
 
 _CURVE_SHARE = 0.3  # of the replications, at each further number of clusters
@@ -102,8 +101,7 @@ def advise(
     for sizes in ([scenario.clusters], request.curve or []):
         _check_work(sum(sizes), scenario.mean_size, request.replications)
 
-    console = Console(stderr=True, force_jupyter=False)
-    with Progress(console=console, disable=not progress) as bar:
+    with progress_bar(shown=progress) as bar:
         task = bar.add_task("Comparing estimators", total=request.replications)
         rows = simulate(
             scenario, request, scenario.clusters, request.replications, list(LABELS),

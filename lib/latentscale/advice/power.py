@@ -10,6 +10,7 @@ import pandas as pd
 
 from latentscale.advice.request import FEWEST_CLUSTERS
 from latentscale.estimators import Problem, estimate
+from latentscale.uncertainty.delta import from_covariance
 
 _FURTHER_SIZES = 4
 _FURTHEST_MULTIPLE = 4
@@ -89,5 +90,5 @@ def _crossing(tests: pd.DataFrame, target: float) -> Requirement | None:
     if not fit.record.converged or slope <= 0 or intercept >= _quantile(target):
         return None
     root = (_quantile(target) - intercept) / slope
-    gradient = -2 * root / slope * np.array([1.0, root])
-    return Requirement(math.ceil(root**2), math.sqrt(gradient @ fit.vcov @ gradient), False)
+    error = from_covariance(fit.vector, fit.vcov).dot(-2 * root / slope * np.array([1.0, root]))
+    return Requirement(math.ceil(root**2), float(error.se), False)

@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-import numpy as np
 import pandas as pd
 
 from latentscale.advice.trials import LABELS
+from latentscale.study.evidence import side, side_of
 
 CANDIDATES = ("ml", "penalised", "pql")
 """The linear model is shown for comparison only: it estimates another model."""
@@ -84,13 +84,13 @@ def recommend(
 def _faults(effects: pd.DataFrame, alpha: float) -> Iterator[str]:
     """The checks that one estimator fails, each told by its worst effect."""
     first = effects.iloc[0]
-    if 1 - first.convergence - 2 * first.convergence_mcse > WORST_FAILURES:
+    if side(first.convergence, first.convergence_mcse, 1 - WORST_FAILURES, 1):
         yield f"{1 - first.convergence:.0%} of its fits fail"
-    bias = np.abs(effects.relative_bias) - 2 * effects.relative_bias_mcse
-    if (bias > WORST_BIAS).any():
-        name = bias.idxmax()
-        yield f"its estimate of {name} is biased by {effects.relative_bias[name]:+.0%}"
-    misses = 1 - effects.coverage - 2 * effects.coverage_mcse
-    if (misses > WORST_MISSES * alpha).any():
-        name = misses.idxmax()
+    bias = effects.relative_bias[side_of(effects, "relative_bias", -WORST_BIAS, WORST_BIAS) != 0]
+    if len(bias):
+        name = bias.abs().idxmax()
+        yield f"its estimate of {name} is biased by {bias[name]:+.0%}"
+    low = side(effects.coverage, effects.coverage_mcse, 1 - WORST_MISSES * alpha, 1) < 0
+    if low.any():
+        name = effects.coverage[low].idxmin()
         yield f"its intervals for {name} cover only {effects.coverage[name]:.0%} of the time"

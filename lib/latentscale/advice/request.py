@@ -6,6 +6,7 @@ import numpy as np
 from pydantic import BaseModel, BeforeValidator, Field, FiniteFloat, ValidationError
 
 from latentscale.errors import ModelError
+from latentscale.estimators.links import LinkName
 from latentscale.limits import MAX_REPLICATIONS, MAX_SIMULATED_ROWS
 
 FEWEST_CLUSTERS = 5
@@ -38,7 +39,7 @@ class Request(BaseModel):
     slope_variance: _Variance | None
     correlation: Annotated[float, Field(ge=-1, le=1)] | None
     binary: Annotated[list[Literal["within", "between"]], _Listed] | None
-    link: Literal["logit", "probit", "cloglog"] | None
+    link: LinkName | None
     test: str | None
     power: _Share
     alpha: _Share

@@ -8,8 +8,7 @@ import pandas as pd
 from latentscale.advice.power import Requirement
 from latentscale.advice.recommendation import RULE, Recommendation
 from latentscale.advice.trials import LABELS
-from latentscale.inference.export import jsonable
-from latentscale.inference.summary import Summary
+from latentscale.inference.summary import Summary, jsonable
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -109,13 +108,11 @@ class Advice:
 
     def plot(self) -> "Figure":
         """The power curve, with bars of two Monte Carlo errors."""
-        from matplotlib import pyplot
-
-        from latentscale.plotting import BLUE, GREY, styled
+        from latentscale.plotting import BLUE, GREY, panels, styled
 
         curve = self.power_curve
         with styled():
-            figure, axes = pyplot.subplots()
+            figure, ((axes,),) = panels(height=3.6)
             method = LABELS.get(self.recommendation.method or "", "No estimator")
             errors = 2 * curve["power_mcse"]
             axes.errorbar(curve.index, curve["power"], errors, marker="o", color=BLUE, label=method)

@@ -1,7 +1,7 @@
 """A planned study: the true model, and a way to draw its rows for any number of clusters."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -71,14 +71,6 @@ class Scenario:
             return Problem("binary", _coded(eta > error), x, (factor,), self.link)
         y = np.searchsorted(self.thresholds, eta + error)
         return Problem("ordinal", _coded(y), x, (factor,), self.link)
-
-
-def as_linear(problem: Problem) -> Problem:
-    """The same sample for a linear model of the categories' numbers."""
-    x = problem.x
-    if problem.family == "ordinal":
-        x = np.column_stack([np.ones(len(x)), x])
-    return replace(problem, family="linear", y=problem.y.astype(float), x=x)
 
 
 def describe_sizes(sizes: np.ndarray) -> str:

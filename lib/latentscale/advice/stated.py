@@ -1,7 +1,8 @@
 """A scenario from stated values, with one predictor within clusters and one between them."""
 
+from typing import Any
+
 import numpy as np
-from scipy.optimize import brentq
 
 from latentscale.advice.request import Request
 from latentscale.advice.scenario import INTERCEPT, Scenario, describe_sizes
@@ -9,7 +10,7 @@ from latentscale.arrays import Floats
 from latentscale.errors import ModelError
 from latentscale.estimators import LINKS, Factor
 from latentscale.inference.averaging import averaged_cdf
-from latentscale.simulation.bauer_sterba import check_probabilities
+from latentscale.simulation.categories import check_probabilities, thresholds_for
 
 TERMS = ("within", "between", "interaction")
 
@@ -126,16 +127,13 @@ def _thresholds(
     eta = np.column_stack([columns[name] for name in effects]) @ list(effects.values())
     z = np.column_stack([columns[INTERCEPT], columns["within"]])[:, : len(root)]
     spread = np.linalg.norm(z @ root, axis=1)
-    reach = np.abs(eta).max() + 10 * spread.max() + 50
 
-    def excess(cut: float, share: float) -> float:
-        if len(probabilities) == 2:
-            above = averaged_cdf(link, (eta - cut)[:, None], spread).value
-            return float(1 - weights @ above[:, 0] - share)
-        return float(weights @ averaged_cdf(link, (cut - eta)[:, None], spread).value[:, 0] - share)
+    def cdf(cut: float) -> Any:
+        if len(probabilities) == 2:  # P(Y = 1) = F(eta)
+            return 1 - weights @ averaged_cdf(link, (eta - cut)[:, None], spread).value[:, 0]
+        return weights @ averaged_cdf(link, (cut - eta)[:, None], spread).value[:, 0]
 
-    shares = np.cumsum(probabilities)[:-1].clip(1e-7, 1 - 1e-7)
-    return np.array([brentq(excess, -reach, reach, (share,), xtol=1e-7) for share in shares])
+    return thresholds_for(probabilities, cdf, np.abs(eta).max() + 10 * spread.max())
 
 
 def _support(binary: bool) -> tuple[Floats, Floats]:

@@ -17,13 +17,11 @@ import pandas as pd
 from IPython.display import HTML, Markdown, display
 from matplotlib.figure import Figure
 
-from latentscale.plotting import styled, use_style
+from latentscale.plotting import styled
 
 MISSING = "–"
 _PIXELS_PER_INCH = 100
 _MANY_COLUMNS = 9  # such a table is set smaller, by book/_static/book.css
-
-use_style()
 
 
 def number(value: float, digits: int = 2, *, sign: bool = False) -> str:

@@ -1,7 +1,6 @@
 """Every published number of every paper, scored, and the parts of the scorecard's page."""
 
 from html import escape
-from importlib import import_module
 
 import numpy as np
 import pandas as pd
@@ -9,12 +8,14 @@ from IPython.display import HTML, display
 from matplotlib.figure import Figure
 
 from latentscale import plotting
+from latentscale.book.bauer_2006 import scores as bauer_2006
+from latentscale.book.bauer_sterba import scores as bauer_sterba
 from latentscale.book.display import in_words, number, say, show_table, table_html, with_error
+from latentscale.book.looks import legend_above
 from latentscale.book.scoring import VERDICTS, distance
+from latentscale.book.veilahti import scores as veilahti
 
-PAPERS = tuple(
-    f"latentscale.book.{paper}.scores" for paper in ("bauer_sterba", "bauer_2006", "veilahti")
-)
+PAPERS = (bauer_sterba, bauer_2006, veilahti)
 """A module per paper. Its `scorecard_rows()` loads the results of the book's current profile and
 returns the rows that `latentscale.book.scoring.score` makes of them. Its `STUDIES` names
 the params files behind them."""
@@ -28,13 +29,13 @@ _DOTS = {
 
 def scorecard() -> pd.DataFrame:
     """The rows of all `PAPERS`."""
-    rows = pd.concat([import_module(name).scorecard_rows() for name in PAPERS], ignore_index=True)
+    rows = pd.concat([paper.scorecard_rows() for paper in PAPERS], ignore_index=True)
     return rows.astype({"n": "Int64"})
 
 
 def studies() -> list[str]:
     """The studies that the scorecard rests on."""
-    return [study for name in PAPERS for study in import_module(name).STUDIES]
+    return [study for paper in PAPERS for study in paper.STUDIES]
 
 
 def headline(rows: pd.DataFrame) -> str:
@@ -64,7 +65,7 @@ def gap_figure(rows: pd.DataFrame) -> Figure | None:
     axes.set_yticks(range(len(names)), names)
     axes.set(ylim=(len(names) - 0.5, -0.5), xlabel="(ours − printed) ÷ tolerance")
     axes.xaxis.set_major_formatter(lambda value, _: number(value, 0))
-    plotting.legend_above(figure)
+    legend_above(figure)
     return figure
 
 

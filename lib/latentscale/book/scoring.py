@@ -18,7 +18,7 @@ NOT_RUN = "These results do not include the paper's conditions for this entry."
 
 
 def score(entries: pd.DataFrame, *, paper: str, table: str) -> pd.DataFrame:
-    """Scorecard rows, with `COLUMNS` and the index of `entries`.
+    """`entries` with the scorecard's `COLUMNS` added.
 
     An entry is reproduced when it lies within half a unit of its last printed digit plus
     `STANDARD_ERRORS` standard errors of the difference between the two studies. A printed bound
@@ -59,7 +59,7 @@ def score(entries: pd.DataFrame, *, paper: str, table: str) -> pd.DataFrame:
     )
     reason = given.where(given != "", fallback).where(verdict != "reproduced", "")
     rows = entries.assign(paper=paper, table=table, published=published, difference=difference)
-    return rows.assign(tolerance=tolerance, verdict=verdict, reason=reason)[list(COLUMNS)]
+    return rows.assign(tolerance=tolerance, verdict=verdict, reason=reason)
 
 
 def distance(ours: pd.Series, published: pd.Series, relation: pd.Series) -> pd.Series:

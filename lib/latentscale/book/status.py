@@ -7,8 +7,7 @@ from importlib.metadata import version
 import pandas as pd
 
 from latentscale import __version__
-from latentscale.study.params import Study
-from latentscale.study.project import find_project, shipped_sources
+from latentscale.study.params import book_studies
 from latentscale.study.status import progress
 from latentscale.study.store import Store
 
@@ -20,10 +19,9 @@ _PACKAGES = (
 
 def studies() -> pd.DataFrame:
     """Each study of the book at the profile being built: its size, seed and run time."""
-    folder = (find_project() or shipped_sources()) / "params"
     rows = [
         {"study": study.name, "seed": str(study.seed), **progress(study.select(), Store(study))}
-        for study in map(Study, sorted(folder.glob("*.yml")))
+        for study in book_studies()
     ]
     return pd.DataFrame(rows).rename(columns=str.capitalize)
 

@@ -1,36 +1,25 @@
 """The `latentscale` command. Command modules import what is heavy inside their functions."""
 
 import sys
-from importlib import import_module
 from typing import Annotated
 
 import typer
 
 from latentscale import __version__
+from latentscale.cli.models import compare, fit
+from latentscale.cli.planning import advise
+from latentscale.cli.studies import build, export, init, run, status, verify
 from latentscale.errors import LatentScaleError
 
-# Each command is the function of that name in the module given here.
-COMMANDS: dict[str, str] = {
-    # Your own data
-    "fit": "latentscale.cli.models",
-    "compare": "latentscale.cli.models",
-    "advise": "latentscale.cli.planning",
-
-    # Studies and the book
-    "run": "latentscale.cli.studies",
-    "status": "latentscale.cli.studies",
-    "export": "latentscale.cli.studies",
-    "build": "latentscale.cli.studies",
-    "init": "latentscale.cli.studies",
-}  # fmt: skip
+COMMANDS = (fit, compare, advise, run, verify, status, export, build, init)
 
 
 def create_app() -> typer.Typer:
     """The application, with every command in `COMMANDS`."""
     app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
     app.callback()(_options)
-    for name, module in COMMANDS.items():
-        app.command(name)(getattr(import_module(module), name))
+    for command in COMMANDS:
+        app.command()(command)
     return app
 
 

@@ -1,95 +1,32 @@
-"""The options that `fit` and `compare` share, and their way into and out of Python."""
+"""The flags that `fit`, `compare` and `advise` share, made from `latentscale.options`."""
 
 import csv
 import io
 import json
 import re
-import shlex
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Argument, Option
+import typer
 
-from latentscale.errors import LatentScaleError, ModelError
-
-
-def _option(panel: str, metavar: str, text: str) -> Any:
-    return Option(help=text, metavar=metavar, rich_help_panel=panel, show_default=False)
+from latentscale.errors import ModelError
+from latentscale.options import Function, ModelOptions, ReadOptions, declared, with_keywords
 
 
-File = Annotated[Path, Argument(help="A .csv, .tsv, .xlsx, .parquet, .sav or .dta file.")]
-Json = Annotated[bool, Option("--json", help="Print JSON in place of tables.")]
-
-Family = Annotated[
-    str | None,
-    _option(
-        "Model", "NAME", "binary, ordinal or linear. Default: binary for two values, else ordinal."
-    ),
-]
-Link = Annotated[str, _option("Model", "NAME", "logit (default), probit or cloglog.")]
-Estimator = Annotated[
-    str | None,
-    _option(
-        "Model",
-        "NAME",
-        "ml (default; adaptive quadrature), penalised, pql or pql-ml. Linear: reml or ml.",
-    ),
-]
-Points = Annotated[
-    int | None,
-    _option("Model", "N", "Quadrature points; 1 is Laplace. Default: as many as the data need."),
-]
-Covariance = Annotated[
-    str, _option("Model", "RULE", "psd (default), or sas to bound only the variances.")
-]
-Nominal = Annotated[
-    list[str] | None,
-    _option("Model", "COLUMN", "A column with an effect per threshold. Repeat for more."),
-]
-
-Order = Annotated[
-    str | None,
-    _option(
-        "Data",
-        "A,B,C",
-        "The outcome's categories, low to high. Quote a comma: 'no,\"yes, often\"'.",
-    ),
-]
-Missing = Annotated[
-    list[str] | None,
-    _option(
-        "Data",
-        "COLUMN=CODES",
-        "Missing codes, as income=77,88. A bare income= keeps them. Repeat for more columns.",
-    ),
-]
-Weights = Annotated[str | None, _option("Data", "COLUMN", "A column of frequency weights.")]
-
-Separator = Annotated[str | None, _option("File", "CHAR", "What separates the cells, or tab.")]
-Decimal = Annotated[str | None, _option("File", "CHAR", "The decimal mark: a point or a comma.")]
-Encoding = Annotated[str | None, _option("File", "NAME", "Such as cp1252. Default: UTF-8.")]
-SkipRows = Annotated[int | None, _option("File", "N", "Rows above the column names.")]
-Sheet = Annotated[str | None, _option("File", "NAME", "The sheet of a workbook.")]
-Labels = Annotated[
-    list[str] | None,
-    _option("File", "COLUMN", "An SPSS or Stata column to read as labels. Repeat for more."),
-]
-
-_KEYWORD = re.compile(
-    r"(?<![\w'\"(])(family|link|method|estimator|points|covariance|order|nominal|variance|bootstrap"
-    r"|seed|separator|decimal|encoding|skip_rows|sheet)=('[^']*'|\"[^\"]*\"|\[[^]]*\]|\d+)"
-)
-_DESIGN_NAME = re.compile(
-    r"(?<![\w'\"])(?:cluster_size|intercept_variance|slope_variance|icc)(?![\w'\"])"
-    r"|(?<=[:,] )(?:clusters|probabilities|effects)(?=[,.])"
-)
-_MISSING = re.compile(r"missing=\{('[^']*'|\"[^\"]*\"): (\[[^]]*\])\}")
+def flag(panel: str, metavar: str, text: str) -> Any:
+    """A flag whose `text` says what its default is."""
+    return typer.Option(help=text, metavar=metavar, rich_help_panel=panel, show_default=False)
 
 
-def split_list(text: str | None) -> list[str] | None:
+File = Annotated[Path, typer.Argument(help="A .csv, .tsv, .xlsx, .parquet, .sav or .dta file.")]
+Json = Annotated[bool, typer.Option("--json", help="Print JSON in place of tables.")]
+_METHODS = "ml (default; adaptive quadrature), penalised, pql or pql-ml. Linear: reml or ml."
+Method = Annotated[str | None, flag("Model", "NAME", _METHODS)]
+
+
+def split_list(text: str | None) -> list[Any] | None:
     """The items of `a,b,"c, d"`."""
     if text is None:
         return None
@@ -111,50 +48,44 @@ def split_missing(entries: list[str] | None) -> dict[str, list[str]]:
     return codes
 
 
-@contextmanager
-def advice_as_flags() -> Iterator[None]:
-    """Reword the advice in an error from Python's keywords to the command's options."""
-    try:
-        yield
-    except LatentScaleError as error:
-        message = _KEYWORD.sub(_as_flag, _MISSING.sub(_as_missing_flag, str(error)))
-        raise type(error)("".join(c if c.isprintable() else " " for c in message)) from error
-
-
-@contextmanager
-def design_names_as_flags() -> Iterator[None]:
-    """Reword the arguments of `advise` that an error names as the command's options."""
-    try:
-        yield
-    except LatentScaleError as error:
-        raise type(error)(_DESIGN_NAME.sub(_as_design_flag, str(error))) from error
-
-
-def _as_design_flag(name: re.Match[str]) -> str:
-    return "--effect" if name[0] == "effects" else f"--{name[0].replace('_', '-')}"
-
-
-def _as_flag(keyword: re.Match[str]) -> str:
-    name, value = keyword.groups()
-    value = _as_list(value) if value.startswith("[") else value.strip("'\"")
-    return f"--{name.replace('_', '-')} {shlex.quote(value)}"
-
-
-def _as_missing_flag(keyword: re.Match[str]) -> str:
-    column, codes = keyword.groups()
-    return "--missing " + shlex.quote(f"{column[1:-1]}={_as_list(codes)}")
-
-
-def _as_list(source: str) -> str:
-    """`['a', 'b, c', 3]` as `a,"b, c",3`."""
-    items = re.findall(r"'([^']*)'|\"([^\"]*)\"|([^,\s]+)", source[1:-1])
-    line = io.StringIO()
-    csv.writer(line, lineterminator="").writerow(map("".join, items))
-    return line.getvalue()
-
-
 def show(report: Any) -> None:
     """Print a dict as JSON and anything else as plain text, in which no label is markup."""
     text = json.dumps(report, indent=2) if isinstance(report, dict) else str(report)
     encoding = sys.stdout.encoding or "utf-8"
     print(text.encode(encoding, "backslashreplace").decode(encoding))
+
+
+_SPELLINGS: dict[str, tuple[Any, str, str]] = {
+    "int": (int, "N", ""),
+    "list": (str, "A,B,C", " Quote a comma: 'no,\"yes, often\"'."),
+    "list of str": (list[str], "COLUMN", " Repeat for more."),
+    "dict of lists": (list[str], "COLUMN=CODES", " Write income=77,88, and repeat for more."),
+}
+"""By an option's kind: its flag's type, its placeholder and a hint. Any other kind is one word."""
+
+
+def with_flags(*, without: Sequence[str] = ()) -> Callable[[Function], Function]:
+    """Give a command, as its `**flags`, a flag for each option of reading and of the model."""
+    hints = {}
+    for panel, group in (("Model", ModelOptions), ("File", ReadOptions)):
+        for name, option in declared(group).items():
+            kind, metavar, hint = _SPELLINGS.get(option.kind, (str, "TEXT", ""))
+            if name not in without:
+                text = re.sub(r'`"|"`', "", option.text) + hint
+                hints[name] = Annotated[kind | None, flag(panel, metavar, text)], None
+
+    def add(command: Any) -> Any:
+        command.__signature__ = with_keywords(command, **hints)
+        return command
+
+    return add
+
+
+def given(group: type, flags: dict[str, Any]) -> dict[str, Any]:
+    """The flags of a group that were given, as Python's options."""
+    readers: dict[str, Any] = {"list": split_list, "dict of lists": split_missing}
+    return {
+        name: readers.get(option.kind, lambda value: value)(flags[name])
+        for name, option in declared(group).items()
+        if flags.get(name) not in (None, [])
+    }

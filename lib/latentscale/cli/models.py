@@ -1,35 +1,25 @@
 """`latentscale fit` and `latentscale compare`."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
 import latentscale as ls
-from latentscale.cli import model_options as shared
+from latentscale.cli.errors import advice_as_flags
+from latentscale.cli.model_options import File, Json, Method, given, show, with_flags
+from latentscale.options import ModelOptions, ReadOptions
 
 
+@with_flags()
 def fit(
-    file: shared.File,
+    file: File,
     formula: Annotated[str, Argument(help='In quotes, such as "y ~ x + (1 | school)".')],
-    family: shared.Family = None,
-    link: shared.Link = "logit",
-    method: shared.Estimator = None,
-    points: shared.Points = None,
-    covariance: shared.Covariance = "psd",
-    nominal: shared.Nominal = None,
-    order: shared.Order = None,
-    missing: shared.Missing = None,
-    weights: shared.Weights = None,
-    separator: shared.Separator = None,
-    decimal: shared.Decimal = None,
-    encoding: shared.Encoding = None,
-    skip_rows: shared.SkipRows = None,
-    sheet: shared.Sheet = None,
-    labels: shared.Labels = None,
+    method: Method = None,
     intervals: Annotated[
         bool, Option(help="Profile the variance components, which takes a few more fits.")
     ] = True,
-    as_json: shared.Json = False,
+    as_json: Json = False,
+    **flags: Any,
 ) -> None:
     """Fit a binary, ordinal or linear model to a data file.
 
@@ -37,34 +27,15 @@ def fit(
 
     latentscale fit wine.csv "rating ~ temp + (1 | judge)" --link probit
     """
-    with shared.advice_as_flags():
-        data = ls.read_data(
-            file,
-            separator=separator,
-            decimal=decimal,
-            encoding=encoding,
-            skip_rows=skip_rows,
-            sheet=sheet,
-            labels=labels or None,
-        )
-        result = ls.fit(
-            formula,
-            data,
-            family=family,
-            link=link,
-            method=method,
-            points=points,
-            covariance=covariance,
-            order=shared.split_list(order),
-            missing=shared.split_missing(missing),
-            weights=weights,
-            nominal=nominal,
-        )
-        shared.show((result.to_dict if as_json else result.summary)(profile=intervals))
+    with advice_as_flags():
+        data = ls.read_data(file, **given(ReadOptions, flags))
+        result = ls.fit(formula, data, method=method, **given(ModelOptions, flags))
+        show((result.to_dict if as_json else result.summary)(profile=intervals))
 
 
+@with_flags(without=["nominal"])
 def compare(
-    file: shared.File,
+    file: File,
     formulas: Annotated[list[str], Argument(help="Two or more, in quotes, the full model last.")],
     method: Annotated[
         str,
@@ -87,21 +58,9 @@ def compare(
         int | None, Option(help="Take intervals from this many cluster resamples.", metavar="N")
     ] = None,
     seed: Annotated[int, Option(help="Seed of any random draws.", metavar="N")] = 0,
-    family: shared.Family = None,
-    link: shared.Link = "logit",
-    estimator: shared.Estimator = None,
-    points: shared.Points = None,
-    covariance: shared.Covariance = "psd",
-    order: shared.Order = None,
-    missing: shared.Missing = None,
-    weights: shared.Weights = None,
-    separator: shared.Separator = None,
-    decimal: shared.Decimal = None,
-    encoding: shared.Encoding = None,
-    skip_rows: shared.SkipRows = None,
-    sheet: shared.Sheet = None,
-    labels: shared.Labels = None,
-    as_json: shared.Json = False,
+    estimator: Method = None,
+    as_json: Json = False,
+    **flags: Any,
 ) -> None:
     """Put nested binary or ordinal models on one scale.
 
@@ -109,16 +68,8 @@ def compare(
 
     latentscale compare data.sav "y ~ x + (1 | g)" "y ~ x + m + (1 | g)" --decompose x
     """
-    with shared.advice_as_flags():
-        data = ls.read_data(
-            file,
-            separator=separator,
-            decimal=decimal,
-            encoding=encoding,
-            skip_rows=skip_rows,
-            sheet=sheet,
-            labels=labels or None,
-        )
+    with advice_as_flags():
+        data = ls.read_data(file, **given(ReadOptions, flags))
         result = ls.compare(
             formulas,
             data,
@@ -126,13 +77,7 @@ def compare(
             variance=variance,
             seed=seed,
             bootstrap=bootstrap,
-            family=family,
-            link=link,
             estimator=estimator,
-            points=points,
-            covariance=covariance,
-            order=shared.split_list(order),
-            missing=shared.split_missing(missing),
-            weights=weights,
+            **given(ModelOptions, flags),
         )
-        shared.show((result.to_dict if as_json else result.summary)(decompose=decompose or ()))
+        show((result.to_dict if as_json else result.summary)(decompose=decompose or ()))

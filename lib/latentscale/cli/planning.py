@@ -1,23 +1,25 @@
 """`latentscale advise`."""
 
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Argument, Option
 
 import latentscale as ls
-from latentscale.cli import model_options as shared
+from latentscale.cli.errors import advice_as_flags, design_names_as_flags
+from latentscale.cli.model_options import Json, Method, flag, given, show, split_list, with_flags
 from latentscale.errors import ModelError
+from latentscale.options import DesignOptions, ModelOptions, ReadOptions
 
-
-def _design(metavar: str, text: str) -> Any:
-    return Option(help=text, metavar=metavar, rich_help_panel="Design", show_default=False)
+_design = partial(flag, "Design")
 
 
 def _question(metavar: str, text: str) -> Any:
     return Option(help=text, metavar=metavar, rich_help_panel="Simulation")
 
 
+@with_flags(without=["family", "link", "covariance", "nominal"])
 def advise(
     file: Annotated[Path | None, Argument(help="Pilot data, in place of a stated design.")] = None,
     formula: Annotated[str | None, Argument(help="The model to fit to the pilot data.")] = None,
@@ -58,18 +60,9 @@ def advise(
     replications: Annotated[int, _question("N", "Samples to draw.")] = 500,
     seed: Annotated[int, _question("N", "Of the random numbers.")] = 0,
     progress: Annotated[bool, Option(help="Show a progress bar.")] = True,
-    method: shared.Estimator = None,
-    points: shared.Points = None,
-    order: shared.Order = None,
-    missing: shared.Missing = None,
-    weights: shared.Weights = None,
-    separator: shared.Separator = None,
-    decimal: shared.Decimal = None,
-    encoding: shared.Encoding = None,
-    skip_rows: shared.SkipRows = None,
-    sheet: shared.Sheet = None,
-    labels: shared.Labels = None,
-    as_json: shared.Json = False,
+    method: Method = None,
+    as_json: Json = False,
+    **flags: Any,
 ) -> None:
     """Simulate a planned study: which estimator suits it, and what power does it have?
 
@@ -80,30 +73,25 @@ def advise(
 
     latentscale advise wine.csv "rating ~ temp + (1 | judge)" --clusters 20
     """
-    reading = _given(
-        separator=separator, decimal=decimal, encoding=encoding, skip_rows=skip_rows, sheet=sheet,
-        labels=labels,
-    )  # fmt: skip
-    fitting = _given(
-        method=method, order=shared.split_list(order), missing=shared.split_missing(missing),
-        weights=weights,
-    )  # fmt: skip
+    reading, fitting = given(ReadOptions, flags), given(DesignOptions, flags)
+    fitting |= {"method": method} if method else {}
     effects, pilot = _split_effects(effect), None
-    with shared.advice_as_flags():
+    with advice_as_flags():
         if file and formula:
             data = ls.read_data(file, **reading)
-            pilot, link = ls.fit(formula, data, **fitting, **_given(link=link, points=points)), None
+            fitting |= given(ModelOptions, flags | {"link": link})
+            pilot, link = ls.fit(formula, data, **fitting), None
         elif file:
             raise ModelError('Pilot data need a formula, such as "y ~ x + (1 | school)".')
         elif unused := [*reading, *fitting]:
-            flag = unused[0].replace("_", "-")
-            raise ModelError(f"--{flag} applies to pilot data, and no file was given.")
-    with shared.advice_as_flags(), shared.design_names_as_flags():
+            name = unused[0].replace("_", "-")
+            raise ModelError(f"--{name} applies to pilot data, and no file was given.")
+    with advice_as_flags(), design_names_as_flags():
         advice = ls.advise(
             pilot,
             clusters=clusters,
-            cluster_size=shared.split_list(cluster_size),
-            probabilities=shared.split_list(probabilities),
+            cluster_size=split_list(cluster_size),
+            probabilities=split_list(probabilities),
             effects=effects or None,
             intercept_variance=intercept_variance,
             icc=icc,
@@ -114,20 +102,16 @@ def advise(
             test=test,
             power=power,
             alpha=alpha,
-            curve=shared.split_list(curve),
-            points=points,
+            curve=split_list(curve),
+            points=flags["points"],
             replications=replications,
             seed=seed,
             progress=progress,
         )
-    shared.show(advice.to_dict() if as_json else advice)
+    show(advice.to_dict() if as_json else advice)
 
 
-def _given(**options: Any) -> dict[str, Any]:
-    return {name: value for name, value in options.items() if value}
-
-
-def _split_effects(entries: list[str] | None) -> dict[str, str]:
+def _split_effects(entries: list[str] | None) -> dict[str, Any]:
     """The values by name in entries like `between=0.5`. A pilot's names may hold an `=`."""
     effects = {}
     for entry in entries or ():

@@ -40,6 +40,25 @@ def run(
     run_studies([scope], results, workers=workers, scheduler=scheduler)
 
 
+def verify(
+    params: Annotated[
+        list[Path] | None, typer.Argument(help="Params files. Default: all those in params/.")
+    ] = None,
+    workers: Workers = None,
+    scheduler: Scheduler = None,
+    results: Results = None,
+) -> None:
+    """After a change of code, adopt the results that it leaves as they were.
+
+    It repeats a few replications of each condition. If one moves, its whole study is left alone.
+    """
+    from latentscale.study.params import book_studies, load_study
+    from latentscale.study.verification import verify_studies
+
+    studies = list(map(load_study, params)) if params else book_studies()
+    verify_studies(studies, results, workers=workers, scheduler=scheduler)
+
+
 def export(
     params: Params,
     out: Annotated[Path, typer.Argument(help="A .csv, .parquet or .xlsx file to write.")],
@@ -80,7 +99,9 @@ def status(params: Params, results: Results = None) -> None:
     store = Store(study, results)
     profiles = pd.DataFrame(progress(study.select(name), store) for name in study.profiles)
     print(f"{study.name} in {store.root}\n{profiles.to_string(index=False)}")
-    if len(old := superseded(study, store)):
+    if profiles["adopted"].any():
+        print("\nadopted: conditions with results that `latentscale verify` kept, not recomputed")
+    if len(old := superseded(store)):
         print(f"\nSuperseded, each in {store.folder / '<key>'}\n{old.to_string(index=False)}")
 
 

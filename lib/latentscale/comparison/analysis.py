@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,11 +14,12 @@ from latentscale.comparison.methods import SEPARATE, solve
 from latentscale.data.design import Design
 from latentscale.errors import ConvergenceError, LatentScaleError, ModelError
 from latentscale.estimators import Problem, estimate
+from latentscale.estimators.pql import QUASI_METHODS
 from latentscale.inference.api import fit_design
 from latentscale.inference.nesting import check_nested
 from latentscale.inference.result import Fit
-from latentscale.inference.tables import critical_value
 from latentscale.uncertainty.delta import Quantity
+from latentscale.uncertainty.intervals import check_alpha, wald_limits
 
 RESAMPLES = 500
 """Bootstrap samples, where the delta method does not hold and the user has set no number."""
@@ -44,8 +46,8 @@ class Analysis:
     bootstrap: int | None
     progress: bool
     estimator: str | None
-    points: int | None
-    covariance: str
+    options: dict[str, Any]
+    """The `EstimatorOptions`."""
 
     @property
     def problems(self) -> list[Problem]:
@@ -84,7 +86,7 @@ class Analysis:
 
         `attrs["intervals"]` says how they were found.
         """
-        critical_value(alpha)
+        check_alpha(alpha)
         quantities = statistic(self.solution)
         if resample:
             draws = np.array([[one.value for one in statistic(again)] for again in self.replicates])
@@ -94,7 +96,7 @@ class Analysis:
             how = f"percentiles of {len(draws):,} bootstrap samples ({failed:,} more failed)"
         else:
             errors = np.array([one.se for one in quantities])
-            limits = np.array([one.interval(1 - alpha, self.solution.units) for one in quantities])
+            limits = np.array([wald_limits(one, alpha) for one in quantities])
             how = "delta method"
         table = pd.DataFrame(
             np.column_stack([[one.value for one in quantities], errors, limits]),
@@ -107,30 +109,23 @@ class Analysis:
     def _needed(self) -> tuple[Fit, ...]:
         return self.fits if self.method in SEPARATE else (self.full,)
 
-    def _estimator_for(self, problem: Problem) -> str | None:
-        """Without random effects, every kind of quasi-likelihood is ML."""
-        quasi = self.estimator not in ("ml", "penalised") and self.problems[-1].factors
-        return None if quasi and not problem.factors else self.estimator
+    def _options_for(self, problem: Problem) -> dict[str, Any]:
+        """A submodel without random effects has no covariance, and its quasi-likelihood is ML."""
+        if problem.factors or not self.problems[-1].factors:
+            return self.options | {"method": self.estimator}
+        method = None if self.estimator in QUASI_METHODS else self.estimator
+        return self.options | {"method": method, "covariance": "psd"}
 
     def _fit(self, design: Design) -> Fit:
-        covariance = self.covariance if design.groups or design is self.designs[-1] else "psd"
-        method = self._estimator_for(design.problem)
         try:
-            return fit_design(design, method, points=self.points, covariance=covariance)
+            return fit_design(design, **self._options_for(design.problem))
         except LatentScaleError as error:  # `compare` has another use for `method`
             raise type(error)(str(error).replace("method=", "estimator=")) from None
 
     def _solve_again(self, problems: Sequence[Problem], rng: np.random.Generator) -> CommonScale:
         fits = []
         for problem, first in zip(problems[-len(self._needed) :], self._needed, strict=True):
-            fitted = estimate(
-                problem,
-                self._estimator_for(problem),
-                points=self.points,
-                covariance=self.covariance if problem.factors else "psd",
-                start=first.estimate,
-            )
-            if not fitted.record.converged:
-                raise ConvergenceError(fitted.record.message)
-            fits.append(fitted)
+            fits.append(estimate(problem, start=first.estimate, **self._options_for(problem)))
+            if not fits[-1].record.converged:
+                raise ConvergenceError(fits[-1].record.message)
         return solve(problems, self.method, rng, fits, self.variance)

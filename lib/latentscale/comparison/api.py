@@ -1,23 +1,25 @@
 """From formulas and data to a `Comparison`."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from numbers import Integral
-from typing import Any
+from typing import Any, Unpack
 
 from latentscale.comparison.analysis import Analysis, check_order
 from latentscale.comparison.methods import METHODS, check_structure
 from latentscale.comparison.result import Comparison
 from latentscale.data.build import build_designs
+from latentscale.data.columns import as_list
 from latentscale.errors import LimitError, ModelError
 from latentscale.estimators.api import LATENT_METHODS
 from latentscale.inference.standardisation import check_variance
-from latentscale.inference.tables import as_list
 from latentscale.limits import MAX_RESAMPLES
 from latentscale.messages import listing
+from latentscale.options import DesignOptions, EstimatorOptions, ModelOptions, only, takes_options
 
 _FEWEST_RESAMPLES = 20
 
 
+@takes_options
 def compare(
     formulas: Sequence[str],
     data: Any,
@@ -27,17 +29,13 @@ def compare(
     seed: int = 0,
     bootstrap: int | None = None,
     progress: bool = True,
-    family: str | None = None,
-    link: str = "logit",
     estimator: str | None = None,
-    points: int | None = None,
-    covariance: str = "psd",
-    order: Sequence[Any] | None = None,
-    missing: Mapping[str, Any] | None = None,
-    weights: str | None = None,
-    nominal: Sequence[str] | None = None,
+    **options: Unpack[ModelOptions],
 ) -> Comparison:
     """Put nested binary or ordinal models on one scale, so that their estimates can be compared.
+
+    The options from `family` on are those of `fit`. A linear model needs no common scale and one
+    with `nominal` effects has none, so both are refused.
 
     Parameters
     ----------
@@ -66,10 +64,7 @@ def compare(
         Whether a bootstrap that takes over a second shows a progress bar.
     estimator : str, optional
         What `fit` calls `method`.
-    family, link, points, covariance, order, missing, weights
-        As in `fit`.
-    nominal : None
-        A model with threshold-specific effects has no single latent response, and is refused.
+    **options
 
     Raises
     ------
@@ -78,10 +73,8 @@ def compare(
     DataError, LimitError, SeparationError, ConvergenceError
         As `fit` does.
     """
-    _check_options(method, variance, seed, bootstrap, family, nominal)
-    designs = build_designs(
-        formulas, data, family=family, link=link, order=order, missing=missing, weights=weights
-    )
+    _check_options(method, variance, seed, bootstrap, options["family"], options["nominal"])
+    designs = build_designs(formulas, data, **only(DesignOptions, options))
     if len(designs) < 2:
         raise ModelError("A comparison needs two or more formulas, with the full model last.")
     for design in designs[:-1]:
@@ -89,18 +82,9 @@ def compare(
         if not design.columns and design.problem.family == "binary":
             raise ModelError(f"{design.formula} has no fixed effect. Give it an intercept.")
     check_structure(designs[-1].problem, method)
+    fitting = estimator, only(EstimatorOptions, options)
     return Comparison(
-        Analysis(
-            tuple(designs),
-            method,
-            variance,
-            seed,
-            bootstrap,
-            progress,
-            estimator,
-            points,
-            covariance,
-        )
+        Analysis(tuple(designs), method, variance, seed, bootstrap, progress, *fitting)
     )
 
 

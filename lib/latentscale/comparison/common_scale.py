@@ -2,64 +2,57 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 
 import numpy as np
 
 from latentscale.arrays import Floats
-from latentscale.comparison.grouping import Units
 from latentscale.estimators import Estimate, Problem
-from latentscale.inference.variance import moments
+from latentscale.inference.standardisation import standardising_factor
+from latentscale.inference.variance import (
+    LatentVariance,
+    each_part,
+    random_covariances,
+    split_variance,
+)
 from latentscale.uncertainty.delta import Quantity, known, stack
+from latentscale.uncertainty.sandwich import Units
+
+_Change = Callable[[Quantity], Quantity]
 
 
 @dataclass(frozen=True)
 class ScaledModel:
-    """One model on the common scale.
-
-    Attributes
-    ----------
-    covariances : (q, q) for each of its grouping factors.
-    fixed, random, residual : the three parts of Var(y*), given the predictors' moments.
-    sampling : zero, with the error in `fixed` that comes from having sampled the predictors.
-    """
+    """One model on the common scale."""
 
     coefficients: Quantity
     thresholds: Quantity
     covariances: tuple[Quantity, ...]
-    fixed: Quantity
-    random: Quantity
-    residual: Quantity
+    variance: LatentVariance[Quantity]
+    """Of y*, given the predictors' moments."""
     sampling: Quantity
-
-    @property
-    def total(self) -> Quantity:
-        """Var(y*)."""
-        return self.fixed + self.random + self.residual
+    """Zero, with the error in the fixed part's variance from having sampled the predictors."""
 
     @property
     def r_squared(self) -> Quantity:
         """The fixed effects' share of Var(y*)."""
-        return (self.fixed + self.sampling) / (self.total + self.sampling)
+        return replace(self.variance, fixed=self.variance.fixed + self.sampling).marginal_r_squared
 
     def values(self) -> "ScaledModel":
         """The estimates without their errors, which take far more room."""
-        parts = (self.fixed, self.random, self.residual, self.sampling)
-        return ScaledModel(
-            known(self.coefficients.value),
-            known(self.thresholds.value),
-            tuple(known(covariance.value) for covariance in self.covariances),
-            *(known(part.value) for part in parts),
-        )
+        return self._changed(lambda one: known(one.value), lambda one: known(one.value))
 
-    def scaled(self, factor: Quantity) -> "ScaledModel":
-        """The model of `factor` times y*."""
-        square = factor * factor
+    def standardised(self, total: Quantity, variance: Quantity | float) -> "ScaledModel":
+        """The model of the multiple of y* that takes the variance `total` to `variance`."""
+        factor = standardising_factor(total, variance)
+        return self._changed(lambda one: one * factor, lambda one: one * factor**2)
+
+    def _changed(self, effect: _Change, variance: _Change) -> "ScaledModel":
         return ScaledModel(
-            self.coefficients * factor,
-            self.thresholds * factor,
-            tuple(covariance * square for covariance in self.covariances),
-            *(part * square for part in (self.fixed, self.random, self.residual, self.sampling)),
+            effect(self.coefficients),
+            effect(self.thresholds),
+            tuple(map(variance, self.covariances)),
+            each_part(self.variance, variance),
+            variance(self.sampling),
         )
 
 
@@ -89,7 +82,6 @@ class CommonScale:
     ----------
     joint : the same models, with errors that are valid across models; None if there are none.
     regressions : one for each submodel; None where the models are fitted separately.
-    units : the number of independent clusters, or of rows.
     regular : whether the delta method holds for the variance components.
     scale : the factor that takes the full model's fit to the common scale.
     """
@@ -97,7 +89,6 @@ class CommonScale:
     models: tuple[ScaledModel, ...]
     joint: tuple[ScaledModel, ...] | None
     regressions: tuple[Regression, ...] | None
-    units: float
     regular: bool
     scale: float = 1.0
 
@@ -112,11 +103,11 @@ class CommonScale:
 
         def scaled(models: tuple[ScaledModel, ...]) -> tuple[ScaledModel, ...]:
             return tuple(
-                model.scaled(((model if each else models[-1]).total / variance) ** -0.5)
+                model.standardised((model if each else models[-1]).variance.total, variance)
                 for model in models
             )
 
-        scale = float(np.sqrt(variance / self.models[-1].total.value))
+        scale = standardising_factor(float(self.models[-1].variance.total.value), variance)
         joint = self.joint and scaled(self.joint)
         return replace(self, models=scaled(self.models), joint=joint, scale=scale)
 
@@ -130,17 +121,11 @@ def assemble(
     residual: Quantity,
 ) -> ScaledModel:
     """A model from its parameters, with Var(y*) split by Bauer's formula."""
-    design, beta = moments(problem), coefficients.value
-    gradient = 2 * design.fixed @ beta
-    fixed = coefficients.dot(gradient).at(gradient @ beta / 2)
-    random = known(0.0)
-    for covariance, moment in zip(covariances, design.random, strict=True):
-        random += covariance.dot(moment)
-    eta, total = problem.x @ beta, units.weights.sum()
-    sampling = units.error(((eta - units.weights @ eta / total) ** 2 - fixed.value) / total)
-    return ScaledModel(
-        coefficients, thresholds, tuple(covariances), fixed, random, residual, sampling
-    )
+    variance = split_variance(problem, coefficients, covariances, residual)
+    eta = problem.x @ coefficients.value
+    squares = (eta - np.average(eta, weights=units.weights)) ** 2
+    sampling = units.error_of_mean(squares - variance.fixed.value)
+    return ScaledModel(coefficients, thresholds, tuple(covariances), variance, sampling)
 
 
 def from_linear(
@@ -163,29 +148,10 @@ def linear_coefficients(problem: Problem, model: ScaledModel) -> Quantity:
     return stack([known([0.0]), model.coefficients]) if ordinal else model.coefficients
 
 
-def from_estimate(problem: Problem, units: Units, fitted: Estimate, error: Quantity) -> ScaledModel:
-    """A fit as it stands, given the error of `fitted.vector`."""
-    vector, end = error.at(fitted.vector), fitted.coefficient_slice.stop
-    covariances = []
-    for root, covariance in zip(fitted.roots, fitted.covariances, strict=True):
-        entries = vector[end + np.arange(root.size).reshape(root.shape)]
-        half = entries.map(partial(np.einsum, "jk,ik...->ij...", root))
-        covariances.append(half.map(lambda part: part + part.swapaxes(0, 1)).at(covariance))
-        end += root.size
-    return assemble(
-        problem,
-        units,
-        vector[fitted.coefficient_slice],
-        vector[: fitted.thresholds.size],
-        covariances,
-        known(fitted.residual_variance),
-    )
-
-
-def model_based_error(fitted: Estimate, source: str = "fit") -> Quantity:
-    """The error of `fitted.vector`, from the fit's own covariance."""
-    scales = fitted.standard_errors
-    safe = np.where(scales > 0, scales, 1.0)
-    sizes, directions = np.linalg.eigh(fitted.vcov / np.outer(safe, safe))
-    root: Floats = scales[:, None] * directions * np.sqrt(np.maximum(sizes, 0.0))
-    return Quantity(fitted.vector, {source: root})
+def from_estimate(
+    problem: Problem, units: Units, fitted: Estimate, vector: Quantity
+) -> ScaledModel:
+    """A fit as it stands, given `fitted.vector` with its error."""
+    beta, thresholds = vector[fitted.layout.coefficients], vector[fitted.layout.thresholds]
+    covariances, residual = random_covariances(fitted, vector), known(fitted.residual_variance)
+    return assemble(problem, units, beta, thresholds, covariances, residual)

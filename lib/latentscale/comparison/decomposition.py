@@ -13,13 +13,12 @@ from latentscale.comparison.effects import (
     effect,
     mediated_parts,
     mediator_loadings,
-    share_interval,
 )
 from latentscale.data.design import Design
 from latentscale.errors import ModelError
-from latentscale.estimators.several_factors.structure import parents
 from latentscale.messages import listing
 from latentscale.uncertainty.delta import Quantity, known
+from latentscale.uncertainty.intervals import ratio_limits
 
 SHARE, REWEIGHTING = "share mediated", "reweighting"
 
@@ -69,7 +68,7 @@ def variance_components(
         host = next(
             other
             for other, clusters in zip(namesake.groups, namesake.problem.factors, strict=True)
-            if clusters.n_clusters == factor.n_clusters and parents(factor, clusters) is not None
+            if factor.same_clusters(clusters)
         )
         for at, term in enumerate(group.terms):
             yield f"{host.name}: var({term})", covariance[at, at]
@@ -78,7 +77,7 @@ def variance_components(
             if set(terms) <= set(host.terms):
                 terms.sort(key=host.terms.index)
             yield f"{host.name}: cov({', '.join(terms)})", covariance[row, column]
-    yield "Residual variance", model.residual
+    yield "Residual variance", model.variance.residual
     yield "Latent R-squared", model.r_squared
 
 
@@ -139,7 +138,7 @@ def _decompose_column(
     if detail and not resample:
         solution = analysis.solution
         indirect, total = effect(solution, pair, columns).indirect, joint_total(solution)
-        limits = share_interval(indirect, total, 1 - alpha, solution.units)
+        limits = ratio_limits(indirect, total, alpha)
         table.loc[SHARE, ["ci_low", "ci_high"]] = limits
 
     # In a balanced design an effect is exactly zero, and rounding must not make it significant.

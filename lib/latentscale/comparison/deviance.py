@@ -18,10 +18,9 @@ from itertools import pairwise
 import numpy as np
 
 from latentscale.arrays import Floats
-from latentscale.comparison.grouping import Clusters
 from latentscale.comparison.posterior import Residuals
+from latentscale.estimators.clusters import Clusters
 from latentscale.estimators.problem import Factor
-from latentscale.estimators.several_factors.structure import parents
 
 
 @dataclass(frozen=True)
@@ -52,7 +51,7 @@ class Deviance:
         self.outermost = Clusters(factors[-1].codes)
         self.columns, self.weights = np.column_stack([x, residuals.mean]), weights
         self.counts = self.outermost.sum(weights)
-        self._parents_of = [Clusters(np.asarray(parents(*pair))) for pair in pairwise(factors)]
+        self._parents_of = [Clusters(np.asarray(a.within(b.codes))) for a, b in pairwise(factors)]
         z = np.hstack([factor.z for factor in factors])
         self._cross = Clusters(factors[0].codes).products(
             weights[:, None] * z, np.hstack([z, self.columns, residuals.outer])

@@ -1,14 +1,11 @@
-"""What changes from one model to a larger one: a column's effect, and the variances."""
+"""What changes from one model to a larger one: a column's effect, and each mediator's part."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
 
-import numpy as np
-
 from latentscale.arrays import Floats
 from latentscale.comparison.common_scale import CommonScale
 from latentscale.comparison.embedding import fixed_basis
-from latentscale.comparison.latent import linear_design
 from latentscale.estimators import Problem
 from latentscale.uncertainty.delta import Quantity
 
@@ -33,7 +30,7 @@ def effect(solution: CommonScale, models: tuple[int, int], columns: tuple[int, i
 def mediator_loadings(larger: Problem, full: Problem) -> Floats:
     """(p_full, p) the larger model's columns as sums of the full model's `linear_design`."""
     basis = fixed_basis(full)
-    return basis.inverse @ basis.express(linear_design(larger))[:, int(full.family == "ordinal") :]
+    return basis.inverse @ basis.express(larger.linear_design)[:, int(full.family == "ordinal") :]
 
 
 def mediated_parts(
@@ -55,32 +52,3 @@ def mediated_parts(
         regression(larger.coefficients[list(columns)].dot(loadings[:, list(columns)]))[column]
         for columns in mediators
     ]
-
-
-def share_interval(
-    part: Quantity, whole: Quantity, level: float, units: float
-) -> tuple[float, float]:
-    """Fieller's interval for part / whole; unbounded if the whole may be zero.
-
-    The delta method fails for a ratio whose denominator is imprecise. This interval holds every
-    share s for which part - s whole does not differ from zero.
-    """
-    quantile = max(float(one.quantile(level, units)) for one in (part, whole))
-    covariance = (part.se**2 + whole.se**2 - (part - whole).se ** 2) / 2
-    square = whole.value**2 - (quantile * whole.se) ** 2
-    if not square > 0:
-        return -np.inf, np.inf
-    centre = (part.value * whole.value - quantile**2 * covariance) / square
-    width = np.sqrt(
-        np.maximum(centre**2 - (part.value**2 - (quantile * part.se) ** 2) / square, 0.0)
-    )
-    return float(centre - width), float(centre + width)
-
-
-def variance_interval(variance: Quantity, level: float, units: float) -> tuple[float, float]:
-    """Wald limits for a variance's logarithm, carried back; NaN for a variance of zero."""
-    if not variance.value > 0:
-        return np.nan, np.nan
-    with np.errstate(over="ignore"):
-        ratio = np.exp(variance.quantile(level, units) * variance.se / variance.value)
-    return float(variance.value / ratio), float(variance.value * ratio)

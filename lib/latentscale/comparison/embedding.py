@@ -1,14 +1,14 @@
 """A submodel's terms as combinations of a larger model's, which is what nesting means."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from latentscale.arrays import Floats
-from latentscale.comparison.latent import linear_design
 from latentscale.errors import ModelError
-from latentscale.estimators.problem import Factor, Problem
-from latentscale.estimators.several_factors.structure import parents
+from latentscale.estimators.problem import Factor, Problem, nesting
+from latentscale.estimators.whitening import whitening
 
 _NEGLIGIBLE = 1e-7  # share of a column's length
 
@@ -18,8 +18,8 @@ class Basis:
 
     def __init__(self, design: Floats, weights: Floats) -> None:
         self.share = weights / weights.sum()
-        self.loadings = np.asarray(np.linalg.qr(design * np.sqrt(self.share)[:, None], mode="r"))
-        self.inverse = np.linalg.inv(self.loadings)
+        self.inverse = whitening(design, self.share)
+        self.loadings = np.linalg.inv(self.inverse)
         self.columns = design @ self.inverse
 
     def express(self, design: Floats) -> Floats:
@@ -46,7 +46,7 @@ class Embedding:
 
 
 def fixed_basis(problem: Problem) -> Basis:
-    return Basis(linear_design(problem), problem.frequencies)
+    return Basis(problem.linear_design, problem.likelihood_weights)
 
 
 def embed(sub: Problem, full: Problem, basis: Basis) -> Embedding:
@@ -54,13 +54,13 @@ def embed(sub: Problem, full: Problem, basis: Basis) -> Embedding:
     hosts = tuple(_host(factor, full) for factor in sub.factors)
     random = []
     for factor, host in zip(sub.factors, hosts, strict=True):
-        terms = Basis(full.factors[host].z, full.frequencies)
+        terms = Basis(full.factors[host].z, full.likelihood_weights)
         coordinates = terms.express(factor.z)
         mapping = terms.inverse @ coordinates
         sizes = np.linalg.norm(terms.loadings, axis=0)[:, None] * np.abs(mapping)
         random.append(mapping * (sizes > _NEGLIGIBLE * np.linalg.norm(coordinates, axis=0)))
     counts = [sum(factor.free.sum() for factor in model.factors) for model in (sub, full)]
-    fixed = basis.express(linear_design(sub))
+    fixed = basis.express(sub.linear_design)
     return Embedding(fixed, hosts, tuple(random), counts[0] == counts[1])
 
 
@@ -71,6 +71,17 @@ def symmetric_mask(factor: Factor) -> Floats:
 
 def _host(factor: Factor, full: Problem) -> int:
     for host, other in enumerate(full.factors):
-        if other.n_clusters == factor.n_clusters and parents(factor, other) is not None:
+        if factor.same_clusters(other):
             return host
     raise ModelError("A submodel has a grouping factor that the full model lacks.")
+
+
+def innermost_first(factors: Sequence[Factor], purpose: str) -> tuple[int, ...]:
+    """Positions of nested factors. Crossed ones are refused, in the name of `purpose`."""
+    order = nesting(factors)
+    if order is None:
+        raise ModelError(
+            f"{purpose} needs nested grouping factors, and these are crossed. With crossed "
+            'factors, method="khb" compares and decomposes the fixed effects.'
+        )
+    return order

@@ -1,8 +1,11 @@
 """The method of Karlson, Holm and Breen (2012), without refitting.
 
-A submodel that also holds the least-squares residuals of the omitted predictors is the full model
-in other coordinates. So its coefficients are b1 + T b2, where T regresses the omitted columns on
-the kept ones, and their variance is that of the full model's estimates plus that of T.
+A submodel that also holds the least-squares residuals of the omitted predictors X2 is the full
+model in other coordinates. So its coefficients on the kept predictors X1 are
+
+    b1 + T b2,   with T = inverse(X1'X1) X1'X2,
+
+and their variance is that of the full model's estimates b plus that of T.
 """
 
 from collections.abc import Sequence
@@ -19,9 +22,9 @@ from latentscale.comparison.common_scale import (
     linear_coefficients,
 )
 from latentscale.comparison.embedding import Basis, embed, fixed_basis, symmetric_mask
-from latentscale.comparison.grouping import Units
 from latentscale.estimators import Problem
-from latentscale.uncertainty.delta import Quantity
+from latentscale.uncertainty.delta import Quantity, Source
+from latentscale.uncertainty.sandwich import Units
 
 
 def solve_khb(
@@ -39,7 +42,8 @@ def solve_khb(
     models, regressions = [], []
     for problem, embedding, left in zip(problems, embeddings, omitted.T, strict=False):
         error = partial(_regression_error, basis, embedding.fixed, units, shared)
-        regression = Regression(_projection(embedding.fixed) @ basis.loadings, error)
+        regression = Regression(_projection(embedding.fixed) @ basis.loadings, error)  # [I T]
+        coefficients = regression(beta)  # b1 + T b2
         covariances = [
             full.covariances[host].between(np.linalg.pinv(mapping)) * symmetric_mask(factor)
             for factor, host, mapping in zip(
@@ -47,14 +51,14 @@ def solve_khb(
             )
         ]
         squares = left @ left
-        residual = full.residual + beta.dot(2 * left @ basis.loadings).at(squares)
-        residual += units.error(((basis.columns @ left) ** 2 - squares) / units.weights.sum())
+        residual = full.variance.residual + beta.dot(2 * left @ basis.loadings).at(squares)
+        residual += units.error_of_mean((basis.columns @ left) ** 2 - squares)
         models.append(
-            from_linear(problem, units, regression(beta), full.thresholds, covariances, residual)
+            from_linear(problem, units, coefficients, full.thresholds, covariances, residual)
         )
         regressions.append(regression)
     models.append(full)
-    return CommonScale(tuple(models), tuple(models), tuple(regressions), units.count, regular)
+    return CommonScale(tuple(models), tuple(models), tuple(regressions), regular)
 
 
 def _projection(design: Floats) -> Floats:
@@ -71,10 +75,10 @@ def _regression_error(
     of different submodels correlate through `shared`, an orthonormal basis of what they omit.
     """
     projection, response = _projection(design), basis.loadings @ coefficients
-    left, count = response - design @ (projection @ response), units.weights.sum()
+    left, count = response - design @ (projection @ response), units.frequencies.sum()
     if units.clusterings:
-        return units.error(basis.columns * (basis.columns @ left / count)[:, None]).dot(projection)
+        return units.error_of_mean(basis.columns * (basis.columns @ left)[:, None]).dot(projection)
     within = left @ shared
     sizes = np.append(within, np.linalg.norm(left - shared @ within))
     loads = np.kron(sizes, projection) / np.sqrt(count - len(projection))
-    return Quantity(np.zeros(len(projection)), {"mediators": loads})
+    return Quantity(np.zeros(len(projection)), {Source("mediators"): loads})

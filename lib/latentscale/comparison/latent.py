@@ -1,10 +1,8 @@
 """What an observed category says of its latent error.
 
 The latent response is y* = eta + sign * e, where e has the link's distribution. The sign is -1
-for a binary cloglog model, whose P(Y = 1) = F(eta) is the mirror image of the ordinal one.
+for a binary model under an asymmetric link: see `Problem.sign`.
 """
-
-from dataclasses import replace
 
 import numpy as np
 from scipy.special import expit, ndtr, spence
@@ -17,12 +15,12 @@ _TINY = 1e-300
 
 
 def error_sign(problem: Problem) -> int:
-    return -1 if (problem.family, problem.link) == ("binary", "cloglog") else 1
+    return 1 if LINKS[problem.link].symmetric else problem.sign
 
 
 def error_mean(problem: Problem) -> float:
     """Mean of sign * e."""
-    return -error_sign(problem) * np.euler_gamma if problem.link == "cloglog" else 0.0
+    return error_sign(problem) * LINKS[problem.link].mean
 
 
 def cut_points(problem: Problem, estimate: Estimate) -> Floats:
@@ -63,18 +61,6 @@ def truncated_moments(link: Link, lower: Floats, upper: Floats) -> tuple[Floats,
     mass = np.maximum(mass, _TINY)
     mean = np.clip(first / mass, low, high)
     return sign * mean, np.maximum(second / mass - mean**2, 0.0)
-
-
-def linear_problem(problem: Problem, response: Floats) -> Problem:
-    """The linear model with the same terms. An intercept, put first, replaces any thresholds."""
-    return replace(problem, family="linear", y=response, x=linear_design(problem))
-
-
-def linear_design(problem: Problem) -> Floats:
-    """(n, p) the fixed design of `linear_problem`."""
-    if problem.family != "ordinal":
-        return problem.x
-    return np.column_stack([np.ones(len(problem.x)), problem.x])
 
 
 def _normal_partial_moments(t: Floats) -> tuple[Floats, Floats, Floats]:

@@ -12,17 +12,17 @@ from latentscale.comparison.common_scale import (
     from_estimate,
     from_linear,
     linear_coefficients,
-    model_based_error,
 )
-from latentscale.comparison.grouping import Units, innermost_first, sampling_error
+from latentscale.comparison.embedding import innermost_first
 from latentscale.comparison.khb import solve_khb
 from latentscale.comparison.posterior import observed_residuals, posterior_residuals
 from latentscale.comparison.propensity import Propensity, construct, fit_latent
 from latentscale.comparison.submodels import LatentResponse
 from latentscale.errors import ConvergenceError, ModelError
-from latentscale.estimators import Estimate, Problem, cluster_scores
+from latentscale.estimators import Estimate, Problem
 from latentscale.inference.drawing import expand
-from latentscale.uncertainty.delta import UNITS, Quantity, known
+from latentscale.uncertainty.delta import Quantity, from_covariance, known
+from latentscale.uncertainty.sandwich import Units, sandwich
 
 METHODS = ("posterior", "khb", "y-standardised", "latent-fixed", "latent-mixed", "naive")
 
@@ -65,7 +65,7 @@ def solve(
         solution = _solve_constructed(problems, fitted, propensity(full, fitted, method, rng))
     else:
         units = Units(full)
-        anchor = from_estimate(full, units, fitted, model_based_error(fitted))
+        anchor = from_estimate(full, units, fitted, from_covariance(fitted.vector, fitted.vcov))
         if method == "khb" or not full.factors:  # at one level, every y* gives KHB's answer
             solution = solve_khb(problems, anchor, units, _regular(fitted))
         else:
@@ -95,7 +95,7 @@ def _solve_linear(
     models = (*(sub.model for sub in subs), response.anchor)
     regular = regular and all(sub.interior for sub in subs)
     regressions = tuple(sub.regression for sub in subs)
-    return CommonScale(models, models, regressions, response.units.count, regular)
+    return CommonScale(models, models, regressions, regular)
 
 
 def _solve_constructed(
@@ -109,7 +109,7 @@ def _solve_constructed(
     linear = fit_latent(full, constructed.values)
     if not linear.record.converged:
         raise ConvergenceError(f"The linear model of y* failed: {linear.record.message}.")
-    source = from_estimate(full, units, fitted, model_based_error(fitted))
+    source = from_estimate(full, units, fitted, from_covariance(fitted.vector, fitted.vcov))
     beta = linear_coefficients(full, source).at(linear.coefficients)
     covariances = list(map(Quantity.at, source.covariances, linear.covariances))
     residual = known(linear.residual_variance)
@@ -128,26 +128,23 @@ def _solve_separately(
     def models(errors: Sequence[Quantity]) -> tuple[ScaledModel, ...]:
         return tuple(map(from_estimate, problems, [units] * len(fits), fits, errors))
 
-    own = models([model_based_error(fitted, f"fit {k}") for k, fitted in enumerate(fits)])
+    own = models([from_covariance(one.vector, one.vcov, f"fit {k}") for k, one in enumerate(fits)])
     scored = len(problems[-1].factors) <= 1 and all(one.record.method == "ml" for one in fits)
-    joint = models(list(map(partial(_robust_error, units), problems, fits))) if scored else None
-    solution = CommonScale(own, joint, None, units.count, all(map(_regular, fits)))
+    codes = units.clusterings[0].codes if units.clusterings else None
+    joint = models(list(map(partial(sandwich, codes=codes), problems, fits))) if scored else None
+    solution = CommonScale(own, joint, None, all(map(_regular, fits)))
     if variance is not None:
         return solution.at_variance(variance, each=standardise)
     if not standardise:
         return solution
 
     def on_last(group: tuple[ScaledModel, ...], total: Quantity) -> tuple[ScaledModel, ...]:
-        return (*(model.scaled((total / model.total) ** 0.5) for model in group[:-1]), group[-1])
+        return (
+            *(model.standardised(model.variance.total, total) for model in group[:-1]),
+            group[-1],
+        )
 
     if joint is None:
-        return replace(solution, models=on_last(own, known(own[-1].total.value)))
-    joint = on_last(joint, joint[-1].total)
+        return replace(solution, models=on_last(own, known(own[-1].variance.total.value)))
+    joint = on_last(joint, joint[-1].variance.total)
     return replace(solution, models=(*joint[:-1], own[-1]), joint=joint)
-
-
-def _robust_error(units: Units, problem: Problem, fitted: Estimate) -> Quantity:
-    if units.clusterings:
-        return sampling_error(cluster_scores(problem, fitted, units.clusterings[0].codes))
-    scores = cluster_scores(problem, fitted, np.arange(len(problem.y)))
-    return Quantity(fitted.vector, {UNITS: scores.T / np.sqrt(units.weights)})

@@ -13,7 +13,6 @@ import numpy as np
 from scipy.special import log_softmax, logsumexp
 
 from latentscale.arrays import Floats
-from latentscale.comparison.grouping import Clusters
 from latentscale.comparison.latent import (
     error_bounds,
     error_mean,
@@ -22,7 +21,8 @@ from latentscale.comparison.latent import (
 )
 from latentscale.comparison.propensity import draw_error
 from latentscale.estimators import LINKS, Estimate, Problem
-from latentscale.estimators.several_factors.structure import parents
+from latentscale.estimators.clusters import Clusters
+from latentscale.estimators.ordinal_likelihood import gauss_hermite
 
 _POINTS = {1: (7, 25), 2: (5, 9), 3: (4, 5), 4: (3, 4)}
 """The fewest and the most points per dimension, by the number of random terms."""
@@ -65,7 +65,7 @@ def posterior_residuals(
         return rows.integrate(inner, inner.modes, root, np.zeros(len(z)), z)[1]
 
     outer = rows.levels[order[1]]
-    owners = parents(*(problem.factors[position] for position in order))
+    owners = problem.factors[order[0]].within(outer.clusters.codes)
     assert owners is not None
     outers = Clusters(owners)
     coupling = inner.clusters.products(curvature[:, None] * inner.design, outer.design)
@@ -144,17 +144,15 @@ class _Level:
 
     def nodes(self) -> Iterator[tuple[Floats, float]]:
         """Gauss-Hermite nodes, and the logs of their weights over the normal density."""
-        nodes, weights = np.polynomial.hermite_e.hermegauss(self.points)
-        logs = np.log(weights) + nodes**2 / 2
-        for index in map(list, product(range(self.points), repeat=self.design.shape[1])):
-            yield nodes[index], logs[index].sum()
+        nodes, log_weights = gauss_hermite(self.points, self.design.shape[1])
+        return zip(nodes.T, log_weights + (nodes**2).sum(axis=0) / 2, strict=True)
 
 
 class _Rows:
     """The rows' probabilities and errors, as functions of their random part, `offset`."""
 
     def __init__(self, problem: Problem, fitted: Estimate) -> None:
-        self.link, self.weights = LINKS[problem.link], problem.frequencies
+        self.link, self.weights = LINKS[problem.link], problem.likelihood_weights
         self.sign, self.centre = error_sign(problem), error_mean(problem)
         self.eta = problem.x @ fitted.coefficients
         self.lower, self.upper = error_bounds(problem, fitted, self.eta)
@@ -170,8 +168,8 @@ class _Rows:
     def curvature(self) -> Floats:
         """(n,) minus the second derivative of `log_probability` at the modes."""
         at = sum((level.effect(level.modes) for level in self.levels), np.zeros(len(self.eta)))
-        below, here, above = (self.log_probability(at + step) for step in (-0.01, 0.0, 0.01))
-        return np.maximum(2 * here - below - above, 0.0) / 0.01**2
+        lower, upper = self.bounds(at)
+        return self.weights * np.maximum(self.link.score_slopes(upper, lower).sum(axis=0), 0.0)
 
     def integrate(
         self, level: _Level, centre: Floats, root: Floats, offset: Floats, z: Floats

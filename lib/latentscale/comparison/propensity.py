@@ -7,20 +7,19 @@ from typing import Literal
 import numpy as np
 
 from latentscale.arrays import Floats
-from latentscale.comparison.grouping import Clusters, innermost_first
+from latentscale.comparison.embedding import innermost_first
 from latentscale.comparison.latent import (
     cut_points,
     error_bounds,
     error_mean,
     error_sign,
-    linear_design,
-    linear_problem,
     truncated_quantile,
 )
 from latentscale.errors import ModelError
 from latentscale.estimators import LINKS, Estimate, Problem, estimate
+from latentscale.estimators.clusters import Clusters
 from latentscale.estimators.linear import LinearModel
-from latentscale.inference.probabilities import linear_predictor
+from latentscale.estimators.results import linear_predictor
 
 Adjustment = Literal["fixed", "mixed"]
 
@@ -109,7 +108,7 @@ def agreement(problem: Problem, fitted: Estimate, response: Floats) -> float:
 
 def fit_latent(problem: Problem, response: Floats) -> Estimate:
     """The linear ML fit of y* on a submodel's terms; for an ordinal one, the intercept is first."""
-    return estimate(linear_problem(problem, response), "ml")
+    return estimate(problem.as_linear(response), "ml")
 
 
 def _fixed_residuals(problem: Problem) -> Callable[[Floats], Floats]:
@@ -134,7 +133,7 @@ def _fixed_residuals(problem: Problem) -> Callable[[Floats], Floats]:
             squares[squares <= _ABSORBED * clusters.sum(column**2)] = np.inf
             levels.append((clusters, left / np.sqrt(squares)[factor.codes]))
 
-    within = absorb(np.linalg.qr(linear_design(problem))[0])
+    within = absorb(np.linalg.qr(problem.linear_design)[0])
     squares, directions = np.linalg.eigh(within.T @ within)
     kept = squares > _ABSORBED
     basis = within @ (directions[:, kept] / np.sqrt(squares[kept]))
@@ -148,11 +147,11 @@ def _fixed_residuals(problem: Problem) -> Callable[[Floats], Floats]:
 
 def _mixed_residuals(problem: Problem) -> Callable[[Floats], Floats]:
     """What the full linear mixed model leaves, with its random effects at their modes."""
-    linear = linear_problem(problem, np.zeros(len(problem.y)))
-    model = LinearModel(linear) if len(problem.factors) == 1 else None
+    linear = problem.as_linear(np.zeros(len(problem.y)))
+    model = LinearModel(linear)
 
     def residuals(error: Floats) -> Floats:
-        fitted = model.fit(error, reml=False) if model else fit_latent(problem, error)
+        fitted = model.fit(error, reml=False)
         return error - linear_predictor(linear, fitted, fitted.modes)
 
     return residuals

@@ -9,15 +9,16 @@ from collections.abc import Sequence
 import numpy as np
 
 from latentscale.arrays import Floats
-from latentscale.comparison.embedding import Embedding, symmetric_mask
+from latentscale.comparison.embedding import Embedding
 from latentscale.estimators.problem import Factor, Problem
+from latentscale.estimators.whitening import whitening
 from latentscale.uncertainty.delta import Quantity, known, stack
 
 
 def whiten(factor: Factor, weights: Floats) -> Floats:
-    """L with z = whitened @ L.T. DevianceTerms that may not correlate are not mixed."""
-    moment = (factor.z.T * weights) @ factor.z / weights.sum()
-    return np.linalg.cholesky(moment * symmetric_mask(factor))
+    """T with whitened = z @ T, and a positive diagonal."""
+    matrix = whitening(factor.z, weights / weights.sum(), factor.blocks)
+    return matrix * np.sign(matrix.diagonal())
 
 
 class Variances:
@@ -26,21 +27,22 @@ class Variances:
     def __init__(
         self, problem: Problem, full: Problem, order: Sequence[int], embedding: Embedding
     ) -> None:
-        weights = full.frequencies
+        weights = full.likelihood_weights
         self._sizes = [full.factors[position].z.shape[1] for position in order]
         self._levels = [order.index(host) for host in embedding.hosts]
         self._free = [factor.free for factor in problem.factors]
         self._cluster_sizes = [weights.sum() / factor.n_clusters for factor in problem.factors]
         self._whiteners = [whiten(factor, weights) for factor in problem.factors]
         self._maps = [
-            whiten(full.factors[host], weights).T @ mapping @ np.linalg.inv(own).T
+            np.linalg.solve(whiten(full.factors[host], weights), mapping @ own)
             for host, mapping, own in zip(
                 embedding.hosts, embedding.random, self._whiteners, strict=True
             )
         ]
 
     def whitened(self, covariances: Sequence[Quantity]) -> list[Quantity]:
-        return [one.between(w.T) for one, w in zip(covariances, self._whiteners, strict=True)]
+        pairs = zip(covariances, self._whiteners, strict=True)
+        return [one.between(np.linalg.inv(w)) for one, w in pairs]
 
     def pack(self, covariances: Sequence[Floats], residual: float) -> Floats:
         """The flat vector of variances, with zeros for what the submodel lacks."""
@@ -92,7 +94,7 @@ class Variances:
             covariances, self._changes(covariances, residual), self._whiteners, strict=True
         ):
             own = error[start : start + len(changes)].dot(np.moveaxis(changes, 0, -1))
-            result.append(own.at(covariance).between(np.linalg.inv(whitener).T))
+            result.append(own.at(covariance).between(whitener))
             start += len(changes)
         return result
 

@@ -7,10 +7,10 @@ import pandas as pd
 
 from latentscale.comparison.decomposition import variance_components
 from latentscale.comparison.methods import CONSTRUCTED
-from latentscale.comparison.result import Comparison
-from latentscale.inference.export import jsonable
-from latentscale.inference.summary import Summary, format_number, formatted
-from latentscale.inference.tables import as_list
+from latentscale.comparison.tables import ComparedModels
+from latentscale.data.columns import as_list
+from latentscale.inference.report import fit_facts
+from latentscale.inference.summary import Summary, format_number, formatted, jsonable
 
 _METHODS = {
     "posterior": "linear models of the latent response, averaged over its posterior",
@@ -23,10 +23,12 @@ _METHODS = {
 _SHARED_FACTS = ("Outcome", "Rows", "Clusters")
 
 
-def comparison_summary(comparison: Comparison, alpha: float, terms: Sequence[str] | str) -> Summary:
+def comparison_summary(
+    comparison: ComparedModels, alpha: float, terms: Sequence[str] | str
+) -> Summary:
     """The models side by side, and the decomposition of each of `terms`."""
     full, variance = comparison.full, comparison.analysis.variance
-    own = full.summary(alpha, profile=False).facts
+    own = dict(fit_facts(full))
     facts = dict(zip(comparison.labels, comparison.formulas, strict=True))
     facts |= {name: own[name] for name in _SHARED_FACTS if name in own}
     facts["Comparison"] = f"{comparison.method}: {_METHODS[comparison.method]}"
@@ -55,7 +57,9 @@ def comparison_summary(comparison: Comparison, alpha: float, terms: Sequence[str
     return Summary(title, facts, shown, list(dict.fromkeys(notes)))
 
 
-def as_dict(comparison: Comparison, alpha: float, terms: Sequence[str] | str) -> dict[str, Any]:
+def comparison_dict(
+    comparison: ComparedModels, alpha: float, terms: Sequence[str] | str
+) -> dict[str, Any]:
     """Everything in the summary, under the names of the `Comparison`'s attributes."""
     full, tables = comparison.full, ("params", "bse", "thresholds", "thresholds_se")
     models = [
@@ -94,7 +98,7 @@ def as_dict(comparison: Comparison, alpha: float, terms: Sequence[str] | str) ->
 
 
 def _decompositions(
-    comparison: Comparison, alpha: float, terms: Sequence[str] | str
+    comparison: ComparedModels, alpha: float, terms: Sequence[str] | str
 ) -> Iterator[tuple[str, pd.DataFrame]]:
     """A detailed table for each column of each term."""
     for term in () if terms is None else as_list(terms):
@@ -105,12 +109,12 @@ def _decompositions(
             yield from ((name, table.loc[name]) for name in table.index.unique(0))
 
 
-def _only_column(comparison: Comparison, term: str) -> str:
+def _only_column(comparison: ComparedModels, term: str) -> str:
     design = comparison.analysis.designs[0]
     return design.columns[design.terms[term][0]] if term in design.terms else term
 
 
-def _components(comparison: Comparison) -> pd.DataFrame:
+def _components(comparison: ComparedModels) -> pd.DataFrame:
     designs, models = comparison.analysis.designs, comparison.analysis.solution.models
     columns = {
         label: {
@@ -132,7 +136,7 @@ def _with_errors(estimates: pd.DataFrame, errors: pd.DataFrame) -> pd.DataFrame:
     return text.where(estimates.notna(), "")
 
 
-def _notes(comparison: Comparison) -> Iterator[str]:
+def _notes(comparison: ComparedModels) -> Iterator[str]:
     method, grouped = comparison.method, bool(comparison.full.design.groups)
     if method == "naive":
         yield "These estimates are not comparable: each model has a scale of its own."

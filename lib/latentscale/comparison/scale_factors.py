@@ -6,7 +6,7 @@ import numpy as np
 
 from latentscale.arrays import Floats
 from latentscale.estimators import Estimate, Problem
-from latentscale.inference.variance import moments
+from latentscale.inference.variance import LatentVariance, plain_variance
 
 FIVE = (
     "fitted_variance_ratio",
@@ -50,10 +50,9 @@ def scale_factors(
 
     `fitted` is its binary or ordinal fit, and `latent` its linear fit to y*, `response`.
     """
+    parts = plain_variance(problem.as_linear(response), latent)
     slopes = latent.coefficients[int(problem.family == "ordinal") :]
-    return factors_between(
-        problem, fitted, slopes, latent.covariances, latent.residual_variance, response.var()
-    )
+    return factors_between(problem, fitted, slopes, latent.covariances, parts, response.var())
 
 
 def factors_between(
@@ -61,24 +60,22 @@ def factors_between(
     fitted: Estimate,
     coefficients: Floats,
     covariances: tuple[Floats, ...],
-    residual_variance: float,
+    linear: LatentVariance[float],
     total_variance: float,
 ) -> ScaleFactors:
     """`scale_factors` from the linear submodel's numbers and the variance of y*."""
-    design = moments(problem)
-    binary = design.split(fitted)
+    binary = plain_variance(problem, fitted)
     varying = np.ptp(problem.x, axis=0) > 0
     linear_slopes, slopes = coefficients[varying], fitted.coefficients[varying]
     sizes = np.abs(linear_slopes)
-    random = sum(np.vdot(*pair) for pair in zip(design.random, covariances, strict=True))
-    fixed = coefficients @ design.fixed @ coefficients if varying.any() else np.nan
+    fixed = linear.fixed if varying.any() else np.nan
     return ScaleFactors(
         fitted_variance_ratio=float(np.sqrt(_ratio(fixed, binary.fixed))),
-        error_sd=float(np.sqrt(residual_variance / binary.residual)),
+        error_sd=float(np.sqrt(linear.residual / binary.residual)),
         y_standardisation=float(np.sqrt(total_variance / binary.total)),
         sum_of_norms=float(_ratio(sizes.sum(), np.abs(slopes).sum())),
         weighted_average=float(_ratio(sizes @ _ratio(linear_slopes, slopes), sizes.sum())),
-        random_part=float(np.sqrt(_ratio(float(random), sum(binary.random)))),
+        random_part=float(np.sqrt(_ratio(sum(linear.random), sum(binary.random)))),
         random_terms=tuple(
             np.sqrt(_ratio(np.diag(ours), np.diag(theirs)))
             for ours, theirs in zip(covariances, fitted.covariances, strict=True)

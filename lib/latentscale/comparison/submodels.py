@@ -13,7 +13,6 @@ each outermost cluster's score, less what the anchoring takes back.
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import combinations
 
 import numpy as np
 
@@ -25,14 +24,15 @@ from latentscale.comparison.common_scale import (
     linear_coefficients,
 )
 from latentscale.comparison.deviance import Deviance, DevianceTerms
-from latentscale.comparison.embedding import embed, fixed_basis
-from latentscale.comparison.grouping import Units, innermost_first, sampling_error
+from latentscale.comparison.embedding import embed, fixed_basis, innermost_first
 from latentscale.comparison.posterior import Residuals
 from latentscale.comparison.random_part import Variances, whiten
 from latentscale.errors import ConvergenceError
 from latentscale.estimators import Problem
+from latentscale.estimators.differences import differentiate
 from latentscale.estimators.newton import INFEASIBLE, Evaluation, maximise
 from latentscale.uncertainty.delta import Quantity
+from latentscale.uncertainty.sandwich import Units, cluster_error
 
 _STEP = 1e-3  # of the differences, along directions that change V by about its own size
 _TINY = 1e-300
@@ -94,9 +94,9 @@ class LatentResponse:
         self.problem, self.units, self.anchor = problem, units, anchor
         self.beta = linear_coefficients(problem, anchor)
         self.order = innermost_first(problem.factors, "A linear model of the latent response")
-        self.basis, weights = fixed_basis(problem), problem.frequencies
+        self.basis, weights = fixed_basis(problem), problem.likelihood_weights
         factors = [problem.factors[position] for position in self.order]
-        factors = [replace(f, z=f.z @ np.linalg.inv(whiten(f, weights)).T) for f in factors]
+        factors = [replace(f, z=f.z @ whiten(f, weights)) for f in factors]
         moments = residuals(self.order, np.hstack([factor.z for factor in factors]))
         self.deviance = Deviance(factors, self.basis.columns, weights, moments)
         self.constant = self.basis.share @ self.basis.columns
@@ -105,7 +105,7 @@ class LatentResponse:
         self.full = Variances(problem, problem, self.order, embed(problem, problem, self.basis))
         covariances = self.full.whitened(anchor.covariances)
         values = [_nearest_valid(covariance.value) for covariance in covariances]
-        self.variances = self.full.pack(values, float(anchor.residual.value))
+        self.variances = self.full.pack(values, float(anchor.variance.residual.value))
         self.directions = self.full.directions(values, self.variances[-1])
         self.added, self.response = np.zeros_like(self.variances), np.append(self.centre, 1.0)
         self._anchor_moments(covariances, match)
@@ -117,7 +117,7 @@ class LatentResponse:
         self.offset = here.projection[:, -1]  # of r along the fixed design
         self.response[:p] -= self.offset
         scores = deviance.scores(here.terms, here.left)
-        self.offset_error = sampling_error(-np.linalg.solve(here.gram[:p, :p], scores.T).T)
+        self.offset_error = cluster_error(-np.linalg.solve(here.gram[:p, :p], scores.T).T)
 
         inverse = np.linalg.pinv(self._sensitivity(self.variances, self.directions), rtol=1e-9)
         around = (np.eye(p), self.variances, self.directions)
@@ -126,8 +126,8 @@ class LatentResponse:
             self.added = -(inverse @ self._slopes(neighbours).sum(axis=0)) @ self.directions
             neighbours = self._neighbours(*around)
         own = self.full.coordinates(covariances, self.directions)
-        score = own.dot(self._curvature(*around, neighbours))
-        self.added_error = (score + sampling_error(self._slopes(neighbours))).dot(-inverse)
+        score = own.dot(self._curvature(*around))
+        self.added_error = (score + cluster_error(self._slopes(neighbours))).dot(-inverse)
 
     def submodel(self, problem: Problem, *, keep_residuals: bool) -> Submodel:
         """Fit a submodel by ML.
@@ -148,10 +148,10 @@ class LatentResponse:
         # The error of the variances, along `directions`, by the implicit function theorem.
         by_mean = [2 * (up.gram @ up.left - down.gram @ down.left)[:-1] for up, down in neighbours]
         mean_error = self.beta.dot(self.basis.loadings) + self.offset_error
-        score = sampling_error(self._slopes(neighbours))
+        score = cluster_error(self._slopes(neighbours))
         score += mean_error.dot(np.array(by_mean) / (2 * _STEP))
         score += self.added_error.dot(self._sensitivity(variances, directions))
-        curvature = self._curvature(span, variances, directions, neighbours)
+        curvature = self._curvature(span, variances, directions)
         interior = interior and np.linalg.eigvalsh(curvature)[0] > 0
         error = score.dot(-np.linalg.inv(curvature) if interior else 0 * curvature)
 
@@ -196,11 +196,10 @@ class LatentResponse:
         inverse = np.linalg.inv(span.T @ here.gram[:-1, :-1] @ span)
         influence = self.deviance.scores(here.terms, left) @ span @ inverse
         # Cluster-level predictors draw the fit towards each cluster's mean, and so shrink its
-        # score. As in the HC2 sandwich, the leverage of that mean undoes it.
+        # score. The leverage of that mean undoes it.
         means = self.deviance.scores(here.terms, np.append(self.constant, 0.0))
         leverage = np.vecdot(means @ span @ inverse, means @ span) / (means @ self.constant + _TINY)
-        room = np.maximum(1 - leverage, 0.1) / (1 - 1 / len(means))
-        error = sampling_error(influence / np.sqrt(room)[:, None])
+        error = cluster_error(influence, leverage=leverage)
         return (error + variance_error.dot((turning @ response).T)).dot(back)
 
     def _maximise(self, span: Floats, structure: Variances) -> tuple[list[Floats], float, bool]:
@@ -217,13 +216,9 @@ class LatentResponse:
             return -0.5 * (fit.terms.log_determinant.sum() + count * np.log(fit.squares / count))
 
         def evaluate(roots: Floats) -> Evaluation:
-            value, step = likelihood(roots), _STEP / 10
-            if not np.isfinite(value):
-                return INFEASIBLE
-            steps = step * np.eye(len(roots))
-            ends = np.array([[likelihood(roots + one), likelihood(roots - one)] for one in steps])
-            hessian = _hessian(lambda move: likelihood(roots + move), value, ends, step)
-            return Evaluation(value, (ends[:, 0] - ends[:, 1]) / (2 * step), hessian)
+            with np.errstate(invalid="ignore"):
+                here = differentiate(lambda move: likelihood(roots + move), len(roots), _STEP / 10)
+            return Evaluation(*here) if np.isfinite(here[0]) else INFEASIBLE
 
         roots = structure.start(self.deviance.unpack(self.variances / self.variances[-1]))
         if len(roots):
@@ -257,20 +252,13 @@ class LatentResponse:
         )
         return (ends[:, 0] - ends[:, 1]).T / (2 * _STEP)
 
-    def _curvature(
-        self,
-        span: Floats,
-        variances: Floats,
-        directions: Floats,
-        neighbours: list[tuple[_Profile, _Profile]],
-    ) -> Floats:
+    def _curvature(self, span: Floats, variances: Floats, directions: Floats) -> Floats:
         """(k, k) the second derivatives of the deviance along `directions`."""
 
         def deviance(step: Floats) -> float:
             return self._profile(span, variances + step @ directions).deviance
 
-        ends = np.array([[up.deviance, down.deviance] for up, down in neighbours])
-        return _hessian(deviance, deviance(np.zeros(len(ends))), ends, _STEP)
+        return differentiate(deviance, len(directions), _STEP)[2]
 
     def _sensitivity(self, variances: Floats, directions: Floats) -> Floats:
         """How the deviance's slopes along `directions` answer to each V added to Cov(r)."""
@@ -283,18 +271,6 @@ class LatentResponse:
         return np.array([traces(variances + s) - traces(variances - s) for s in steps]) / (
             2 * _STEP
         )
-
-
-def _hessian(
-    function: Callable[[Floats], float], value: float, ends: Floats, step: float
-) -> Floats:
-    """Second differences at zero, given the (k, 2) values a `step` up and down each axis."""
-    bends, axes = ends.sum(axis=1) - 2 * value, step * np.eye(len(ends))
-    hessian = np.diag(bends)
-    for a, b in combinations(range(len(ends)), 2):
-        joint = function(axes[a] + axes[b]) + function(-axes[a] - axes[b]) - 2 * value
-        hessian[a, b] = hessian[b, a] = (joint - bends[a] - bends[b]) / 2
-    return hessian / step**2
 
 
 def _nearest_valid(covariance: Floats) -> Floats:

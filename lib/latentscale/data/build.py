@@ -1,7 +1,7 @@
 """From formulas and a data frame to validated designs."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, get_args
+from typing import Any, Unpack, get_args
 
 import numpy as np
 import pandas as pd
@@ -9,7 +9,7 @@ from formulaic.parser.types import Factor, Term
 
 from latentscale import limits
 from latentscale.data.cases import CompleteCases, as_frame, missing_codes, select_rows
-from latentscale.data.columns import Role, clean_column, to_numbers
+from latentscale.data.columns import Role, as_list, clean_column, to_numbers
 from latentscale.data.design import Design
 from latentscale.data.formula import (
     INTERCEPT,
@@ -27,45 +27,41 @@ from latentscale.data.io.labels import value_labels
 from latentscale.data.matrices import Coding, check_rank, code_terms, evaluate, term_name
 from latentscale.data.outcome import Outcome, code_outcome
 from latentscale.errors import LimitError, ModelError
+from latentscale.estimators.links import link_named
 from latentscale.estimators.problem import Family, Problem
 from latentscale.messages import listing
+from latentscale.options import DesignOptions, takes_options
 
-_LINKS = ("logit", "probit", "cloglog")
 
-
-def build_design(formula: str, data: Any, **options: Any) -> Design:
+@takes_options
+def build_design(formula: str, data: Any, **options: Unpack[DesignOptions]) -> Design:
     """The design of one model. The options are those of `build_designs`."""
     return build_designs([formula], data, **options)[0]
 
 
+@takes_options
 def build_designs(
-    formulas: Sequence[str],
-    data: Any,
-    *,
-    family: Any = None,
-    link: str = "logit",
-    order: Sequence[Any] | None = None,
-    missing: Mapping[str, Any] | None = None,
-    weights: str | None = None,
-    nominal: Sequence[str] | None = None,
+    formulas: Sequence[str], data: Any, **options: Unpack[DesignOptions]
 ) -> list[Design]:
     """The designs of several models of one outcome, on the rows that are complete for all.
 
     Parameters
     ----------
-    formulas : in the notation of lme4, such as `y ~ x + (1 + x | school)`.
-    family : "binary", "ordinal" or "linear". By default two values are binary and more ordinal.
-    order : the outcome's categories, low to high.
-    missing : per column, the codes that mean missing. An empty list says that none does.
-    weights : name of a column of frequencies.
-    nominal : columns or terms with an effect per threshold. They leave the fixed part.
+    formulas : list of str
+        In the notation of lme4, such as `y ~ x + (1 + x | school)`.
+    data : DataFrame
+    **options
     """
-    _check_options(formulas, family, link, weights)
+    family: Any = options["family"]
+    order, weights = options["order"], options["weights"]
+    _check_options(formulas, family, weights)
+    identity = (family, options["link"]) == ("linear", "identity")
+    link = Problem.link if identity else link_named(options["link"]).name
     data = as_frame(data)
     models = [parse_formula(quote_dotted(formula, data.columns)) for formula in formulas]
     if len(outcomes := dict.fromkeys(model.outcome.expr for model in models)) > 1:
         raise ModelError(f"The models must have the same outcome, but have {listing(outcomes)}.")
-    relaxed = [_nominal_terms(nominal, model, data) for model in models]
+    relaxed = [_nominal_terms(options["nominal"], model, data) for model in models]
 
     response = variables_of([models[0].outcome], data.columns)
     factors = [factor for model in models for factor in model.factors]
@@ -86,7 +82,7 @@ def build_designs(
     if weights is not None:
         roles[weights] = "measure"
 
-    cases = select_rows(data, roles, missing_codes(missing, data), weights, scales)
+    cases = select_rows(data, roles, missing_codes(options["missing"], data), weights, scales)
     labels = value_labels(data, models[0].outcome.expr)
     outcome = _outcome(models[0].outcome, data, cases, family, order, labels, weights)
     labels = {code: text for code, text in labels.items() if code in outcome.categories}
@@ -96,7 +92,7 @@ def build_designs(
     ]
 
 
-def _check_options(formulas: Any, family: Any, link: Any, weights: Any) -> None:
+def _check_options(formulas: Any, family: Any, weights: Any) -> None:
     if isinstance(formulas, str) or not isinstance(formulas, Sequence) or not formulas:
         raise ModelError("Give the formulas as a list, such as ['y ~ x', 'y ~ x + m'].")
     for formula in formulas:
@@ -107,8 +103,6 @@ def _check_options(formulas: Any, family: Any, link: Any, weights: Any) -> None:
             )
     if family is not None and family not in get_args(Family):
         raise ModelError(f"family must be one of {listing(get_args(Family))}, not {family!r}.")
-    if link not in _LINKS and (family, link) != ("linear", "identity"):
-        raise ModelError(f"link must be one of {listing(_LINKS)}, not {link!r}.")
     if weights is not None and not isinstance(weights, str):
         raise ModelError("Give weights as the name of a column of frequencies.")
 
@@ -118,7 +112,7 @@ def _nominal_terms(nominal: Any, model: ParsedFormula, data: pd.DataFrame) -> Te
     if nominal is None:
         return ()
     terms: list[Term] = []
-    for name in nominal if pd.api.types.is_list_like(nominal) else [nominal]:
+    for name in as_list(nominal):
         if not isinstance(name, str):
             raise ModelError("Give nominal as a list of column names.")
         if name in data.columns:
@@ -217,7 +211,7 @@ def _assemble(
             y=outcome.y,
             x=coding.select(matrix, columns),
             factors=tuple(factor for _, factor in coded),
-            link=link if link in _LINKS else _LINKS[0],
+            link=link,
             weights=counts,
             nominal=coding.select(matrix, nominal_columns) if relaxed else None,
         ),

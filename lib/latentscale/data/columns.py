@@ -164,3 +164,8 @@ def _check_spellings(labels: pd.Categorical, name: str) -> None:
 def _spelling(label: str) -> str:
     words = " ".join(unicodedata.normalize("NFKC", label).casefold().rstrip(".").split())
     return words if words.isprintable() else "".join(filter(str.isprintable, words))
+
+
+def as_list(values: Any) -> list[Any]:
+    """An argument that takes one value or several, as a list."""
+    return list(values) if pd.api.types.is_list_like(values) else [values]

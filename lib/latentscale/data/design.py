@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -91,6 +92,19 @@ class Design:
     def n_dropped(self) -> int:
         """Rows left out because something in them is missing."""
         return self.cases.n_dropped
+
+    @property
+    def threshold_names(self) -> list[str]:
+        """Each threshold, named by the categories on either side: `2|3`."""
+        ordinal = self.problem.family == "ordinal"
+        return [f"{low}|{high}" for low, high in pairwise(self.categories) if ordinal]
+
+    @property
+    def parameter_names(self) -> list[str]:
+        """Of the thresholds, nominal effects and coefficients, in `Estimate.vector`'s order."""
+        cuts = self.threshold_names
+        nominal = [f"{column} at {cut}" for column in self.nominal_columns for cut in cuts]
+        return [*cuts, *nominal, *self.columns]
 
     @cached_property
     def frame(self) -> pd.DataFrame:

@@ -5,14 +5,17 @@ import builtins
 import re
 from collections.abc import Container, Iterable, Iterator
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
+from typing import Any
 
 from formulaic import Formula, SimpleFormula
 from formulaic.errors import FormulaicError
-from formulaic.parser.types import Factor, Term
+from formulaic.parser import DefaultFormulaParser, DefaultOperatorResolver
+from formulaic.parser.types import Factor, Operator, Term
 from formulaic.transforms import TRANSFORMS
 
-from latentscale.errors import ModelError
+from latentscale import limits
+from latentscale.errors import LimitError, ModelError
 from latentscale.messages import first_line
 
 Terms = tuple[Term, ...]
@@ -28,6 +31,34 @@ _HABITS_FROM_R = {
     r"^offset\(": "offsets are not supported",
     r"^cbind\(": "give one row per outcome value, with its count in weights",
 }
+
+
+class _Bounded(DefaultOperatorResolver):
+    """formulaic's operators, refusing a product that would take it minutes to write out."""
+
+    formed = 0
+
+    @property
+    def operators(self) -> list[Operator]:
+        operators = super().operators
+        for operator in operators:
+            if operator.symbol in ("*", ":", "/", "in", "**", "^"):
+                operator._to_terms = partial(self._apply, operator.symbol, operator._to_terms)
+        return operators
+
+    def _apply(self, symbol: str, operation: Any, left: Any, right: Any) -> Any:
+        if symbol in ("**", "^") and (power := str(next(iter(right), ""))).isdecimal():
+            terms = operation(left, right) if int(power) < 2 else left
+            for _ in range(min(int(power), len(left)) - 1):  # merging repeats at every step
+                terms = self.operator_table[":"][0].to_terms(terms, left)
+            return terms
+        self.formed += len(left) * len(right)
+        if self.formed > limits.MAX_TERMS:
+            raise LimitError(
+                f"The formula multiplies out to over {limits.MAX_TERMS:,} terms, and a model takes "
+                f"{limits.MAX_COLUMNS} columns. Name the interactions that you need."
+            )
+        return operation(left, right)
 
 
 @dataclass(frozen=True)
@@ -93,7 +124,11 @@ def parse_terms(text: str) -> Terms:
                 "Write a square as I(x**2)."
             )
     try:
-        parsed = Formula(text.strip())
+        parsed = Formula(text.strip(), _parser=DefaultFormulaParser(operator_resolver=_Bounded()))
+    except (RecursionError, MemoryError):  # as Python's parser reports too deep an expression
+        raise LimitError(
+            f"The term {text.strip()[:40]}... is too long. Make it a column of the data."
+        ) from None
     except (FormulaicError, SyntaxError, ValueError, AttributeError) as error:
         raise ModelError(
             f"Cannot read {text.strip()!r} in the formula: {first_line(error)} "

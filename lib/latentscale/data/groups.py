@@ -81,13 +81,11 @@ def code_groups(
         by_group.setdefault(frozenset(part.group), []).append(part)
     coded = [_code_group(own, columns, n_rows, weights) for own in by_group.values()]
     for (first, one), (second, other) in combinations(coded, 2):
-        if one.n_clusters == other.n_clusters and set(first.terms) & set(second.terms):
-            pairs = pd.unique(one.codes * other.n_clusters + other.codes)
-            if len(pairs) == one.n_clusters:
-                raise DataError(
-                    f"{first.name!r} and {second.name!r} group the rows in the same way, so their "
-                    "variances cannot be told apart. Keep one of them."
-                )
+        if set(first.terms) & set(second.terms) and one.same_clusters(other):
+            raise DataError(
+                f"{first.name!r} and {second.name!r} group the rows in the same way, so their "
+                "variances cannot be told apart. Keep one of them."
+            )
     return coded
 
 

@@ -1,6 +1,7 @@
-"""Rows put in order of their cluster."""
+"""Rows put in order of their cluster, and sums within clusters."""
 
 import numpy as np
+from scipy import sparse
 
 from latentscale.arrays import Floats, Ints
 from latentscale.estimators.kernels.rows import Rows, Starts
@@ -25,3 +26,21 @@ def take_rows(rows: Rows, index: Ints | slice) -> Rows:
     """A selection of rows."""
     y, w, x, weights, cuts = rows
     return Rows(y[index], take(w, index), take(x, index), weights[index], cuts)
+
+
+class Clusters:
+    """Sums over the rows of each cluster. `codes` (n,) run from 0, in any order."""
+
+    def __init__(self, codes: Ints) -> None:
+        n = len(codes)
+        self.codes, self.count = codes, int(codes.max()) + 1
+        self._members = sparse.csc_array((np.ones(n), codes, np.arange(n + 1)), (self.count, n))
+
+    def sum(self, values: Floats) -> Floats:
+        """(J, ...) from (n, ...)."""
+        sums = self._members @ values.reshape(len(values), -1)
+        return sums.reshape(self.count, *values.shape[1:])
+
+    def products(self, left: Floats, right: Floats) -> Floats:
+        """(J, a, b) left'right within each cluster, from (n, a) and (n, b)."""
+        return np.stack([self.sum(column[:, None] * right) for column in left.T], axis=1)

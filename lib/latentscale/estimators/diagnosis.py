@@ -25,13 +25,14 @@ def diagnose(form: StandardForm, phi: Floats, vcov: Floats | None, record: Recor
     suspect = vcov is None or not record.converged
     if vcov is not None and not suspect:
         reach = (np.einsum("ji,ji->i", x, x) + np.einsum("ji,ji->i", w, w)).max()
-        suspect = not reach * vcov.diagonal()[: form.n_fixed].sum() < _SUSPECT_ERROR**2
+        suspect = not reach * vcov.diagonal()[form.layout.fixed].sum() < _SUSPECT_ERROR**2
     if suspect and (separating := _separating_parameters(form)):
         message = "the predictors separate the outcome, so that some estimates are infinite"
         return replace(record, status="separated", message=message, separating=separating)
 
-    spread = np.linalg.norm(phi[form.n_fixed :]) / form.link.variance**0.5
-    if (spread > 1 or not record.converged) and _constant_within_clusters(form):
+    spread = np.linalg.norm(phi[form.layout.random]) / form.link.variance**0.5
+    constant = (f.z.size and f.within(form.rows.y) is not None for f in form.problem.factors)
+    if (spread > 1 or not record.converged) and any(constant):
         message = "the outcome never varies within a cluster, so that the variance is infinite"
         return replace(record, status="separated", message=message)
     if spread > _RUNAWAY_SD:
@@ -43,16 +44,6 @@ def diagnose(form: StandardForm, phi: Floats, vcov: Floats | None, record: Recor
     if record.converged and (vcov is None or not np.isfinite(vcov).all()):
         return replace(record, status="failed", message="the information matrix is not finite")
     return record
-
-
-def _constant_within_clusters(form: StandardForm) -> bool:
-    y = form.rows.y
-    for factor in form.problem.factors:
-        one_outcome = np.empty(factor.n_clusters, np.int64)
-        one_outcome[factor.codes] = y
-        if factor.z.size and (one_outcome[factor.codes] == y).all():
-            return True
-    return False
 
 
 def _separating_parameters(form: StandardForm) -> tuple[int, ...]:
@@ -85,5 +76,5 @@ def _separating_parameters(form: StandardForm) -> tuple[int, ...]:
     )
     if not program.success:
         return ()
-    sizes = np.abs(program.x[: form.n_fixed] - program.x[form.n_fixed :])
+    sizes = np.abs(np.subtract(*np.split(program.x, 2)))
     return tuple(np.flatnonzero(sizes > 1e-6 * sizes.max()).tolist())

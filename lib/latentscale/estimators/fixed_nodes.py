@@ -10,6 +10,7 @@ from latentscale.estimators.ml import fit_ml
 from latentscale.estimators.ordinal_likelihood import Quadrature
 from latentscale.estimators.results import Estimate
 from latentscale.estimators.standard_form import StandardForm
+from latentscale.estimators.starting_values import starting_values
 
 _MAX_ROUNDS = 50
 _SETTLED = 1e-4
@@ -49,7 +50,7 @@ class StillQuadrature(Quadrature):
 def fit_fixed(form: StandardForm, points: int, start: Floats | None) -> Estimate:
     """Ordinary Gauss-Hermite quadrature: the same nodes for every cluster."""
     rule = StillQuadrature(form, "fixed Gauss-Hermite quadrature")
-    return fit_ml(form, rule, points, start=form.start() if start is None else start)
+    return fit_ml(form, rule, points, start=starting_values(form) if start is None else start)
 
 
 def fit_at_means(form: StandardForm, points: int, start: Floats | None) -> Estimate:

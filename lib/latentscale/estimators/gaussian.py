@@ -1,14 +1,16 @@
 """The normal likelihood of a covariance, which the linear model and PQL both maximise."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
 from latentscale.arrays import Floats, Ints
+from latentscale.estimators.clusters import sort_by_cluster, take
 from latentscale.estimators.kernels.covariance import chain, combine, log_likelihood
-from latentscale.estimators.kernels.gaussian import reduce_clusters, solve_clusters
-from latentscale.estimators.newton import INFEASIBLE, Evaluation
-from latentscale.estimators.standard_form import is_singular
+from latentscale.estimators.kernels.gaussian import cluster_sums, reduce_clusters, solve_clusters
+from latentscale.estimators.newton import INFEASIBLE, Ascent, Evaluation, maximise
+from latentscale.estimators.standard_form import RandomEffects, StandardForm, is_singular
 
 
 class CholeskyRule:
@@ -114,6 +116,31 @@ class GaussianLikelihood:
         self._reduced, self._within = sums, total
         self.rule, self.restricted, self.freedom = rule, restricted, freedom
 
+    @property
+    def largest(self) -> float:
+        """The largest theta, at an SD a million times the residual's."""
+        return 1e6 if self.rule.squared else 1e12
+
+    def climb(self) -> Ascent:
+        start = self.rule.parameters(np.diag([0.5] + [0.25] * self.rule.q)[:-1, :-1])
+        return maximise(self.evaluate, start, lower=self.rule.lower, max_size=self.largest)
+
+    def roots(self, theta: Floats) -> list[Floats]:
+        return [self.rule.root(theta)] if self.rule.q else []
+
+    def on_boundary(self, theta: Floats) -> bool:
+        return self.rule.on_boundary(theta)
+
+    def random_effects(self, solution: LeastSquares) -> RandomEffects:
+        parts = solution.modes.T, solution.mode_covariances, solution.covariance
+        return RandomEffects(*([part] if self.rule.q else [] for part in parts))
+
+    def squares_gradient(self, theta: Floats, solution: LeastSquares) -> Floats:
+        """The derivatives of `solution.squares` by theta."""
+        residuals = solution.loads[:, -1]
+        pull = (residuals @ residuals.T).ravel()
+        return -self.rule.chain(theta, pull, np.zeros((pull.size, pull.size)))[0]
+
     def solve(self, theta: Floats) -> LeastSquares:
         covariance = self.rule.covariance(theta)
         log_determinant, root, solution, precision, loads = solve_clusters(
@@ -132,3 +159,21 @@ class GaussianLikelihood:
             self.restricted, self.freedom or 0.0, variance,
         )  # fmt: skip
         return Evaluation(value, gradient, hessian) if value > -np.inf else INFEASIBLE
+
+
+def cluster_likelihoods(form: StandardForm, covariance: str) -> Callable[..., GaussianLikelihood]:
+    """Reduce a linear model's designs once, to give the likelihood of any residuals quickly."""
+    codes, z, free = form.single_factor()
+    rule = RULES[covariance](free, len(z))
+    order, starts = sort_by_cluster(codes)
+    weights, x, z = form.rows.weights[order], take(form.rows.x, order), take(z, order)
+    weighted_z = z * weights
+    design_sums = cluster_sums(starts, weighted_z, np.vstack([z, x]))
+
+    def likelihood(residuals: Floats, restricted: bool, freedom: float) -> GaussianLikelihood:
+        residuals = residuals[order]
+        total = np.diag([weights.sum()] * len(x) + [weights @ residuals**2])
+        sums = [design_sums, cluster_sums(starts, weighted_z, residuals[None])]
+        return GaussianLikelihood(np.concatenate(sums, axis=1), total, rule, restricted, freedom)
+
+    return likelihood

@@ -1,6 +1,6 @@
 """Maximum likelihood for binary and ordinal models, whatever integrates the random effects out."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import zip_longest
@@ -23,7 +23,8 @@ from latentscale.estimators.newton import (
 )
 from latentscale.estimators.penalty import Penalty
 from latentscale.estimators.results import Estimate, Record
-from latentscale.estimators.standard_form import StandardForm
+from latentscale.estimators.standard_form import RandomEffects, StandardForm
+from latentscale.estimators.starting_values import starting_values
 
 LADDER = (5, 7, 11, 17, 25, 37, 55, 83, 125, 187)
 """The numbers of points that the default tries. Five is the fewest at which Louis's Hessian is
@@ -48,8 +49,8 @@ class Integrator(Protocol):
     def evaluate(self, phi: Floats, points: int) -> Evaluation:
         """The approximate log-likelihood, with the exact gradient of that approximation."""
 
-    def conditional_modes(self, phi: Floats) -> tuple[Sequence[Floats], Sequence[Floats]]:
-        """Per factor, the modes (J, q) and covariances (J, q, q) of u = L v in standard form."""
+    def conditional_modes(self, phi: Floats) -> RandomEffects:
+        """The random effects at phi."""
 
     def describe(self, points: int) -> str:
         """The approximation, in plain words."""
@@ -94,7 +95,7 @@ def fit_ml(
     if points is not None:
         check_nodes(points, integrator.dimensions)
     climb = _Climb(form, integrator, Penalty(form) if penalised else None)
-    phi = form.start() if start is None else start
+    phi = starting_values(form) if start is None else start
     if integrator.dimensions == 0:
         climb.to(1, phi)
     elif points is None:
@@ -164,7 +165,7 @@ class _Climb:
     def _agree(self, below: Ascent, above: Ascent) -> bool:
         form, hessian = self.form, above.evaluation.hessian
         assert hessian is not None
-        fixed = form.vector_map[: form.n_fixed]
+        fixed = form.vector_map[form.layout.fixed]
         errors = np.sqrt(((fixed @ invert_information(hessian)) * fixed).sum(axis=1))
         if (abs(fixed @ (above.point - below.point)) > _MARGIN * ERROR_SHARE * errors).any():
             return False
@@ -211,5 +212,5 @@ class _Climb:
         if form.on_boundary(phi):
             record = replace(record, status="boundary")
         loglik = last.evaluation.value - (self.penalty.evaluate(phi).value if self.penalty else 0)
-        modes, mode_covariances = self.integrator.conditional_modes(phi)
-        return form.estimate(phi, vcov, modes, mode_covariances, loglik=loglik, record=record)
+        effects = self.integrator.conditional_modes(phi)
+        return form.estimate(phi, vcov, effects, loglik=loglik, record=record)

@@ -1,4 +1,14 @@
-"""The likelihood with one grouping factor or none, by adaptive Gauss-Hermite quadrature."""
+"""The likelihood of a binary or ordinal model with one grouping factor or none.
+
+Row i of cluster j has the predictor eta = x'beta + z'L v, with v standard normal, and
+
+    P_ij(v) = F(threshold_y - eta) - F(threshold_(y - 1) - eta),
+    log-likelihood = sum over j of log integral of prod_i P_ij(v)^weight phi(v) dv.
+
+Adaptive Gauss-Hermite quadrature takes each integral as a sum over the nodes v = centre + C node,
+where the centre is the integrand's mode and C C' the inverse of its curvature there. The loops are
+in `kernels.modes` and `kernels.quadrature`.
+"""
 
 from functools import cache, reduce
 from itertools import pairwise, product
@@ -29,7 +39,7 @@ from latentscale.estimators.kernels.rows import (
 )
 from latentscale.estimators.ml import LADDER
 from latentscale.estimators.newton import INFEASIBLE, Evaluation
-from latentscale.estimators.standard_form import StandardForm
+from latentscale.estimators.standard_form import RandomEffects, StandardForm
 from latentscale.estimators.threads import map_in_threads
 
 BLOCK_ROWS = 6000
@@ -40,7 +50,7 @@ _MODE_TOLERANCE = 1e-10
 
 # Below this coarseness (see `rule_derivatives`), standard errors from Louis's Hessian are usually
 # within 0.3% of those from the Hessian of the rule itself.
-_FINE = 1e-3
+FINE = 1e-3
 
 
 @cache
@@ -134,18 +144,13 @@ class Block:
 class Quadrature:
     """An `Integrator` whose nodes follow each cluster's posterior mode and curvature.
 
-    Parameters
-    ----------
-    codes : for a model without random effects, the clusters by which to sum the scores.
+    Without random effects, `codes` gives the clusters by which to sum the scores.
     """
 
     def __init__(self, form: StandardForm, codes: Ints | None = None) -> None:
         self.form = form
-        n = len(form.rows.y)
-        if form.z:
-            z, free, codes = form.z[0], form.free[0], form.problem.factors[0].codes
-        else:
-            z, free = np.empty((0, n)), np.empty((2, 0), np.int64)
+        own, z, free = form.single_factor()
+        n, codes = len(own), own if form.z else codes
         self.dimensions = len(z)
         self.adaptive = self.dimensions > 0
         order, starts = sort_by_cluster(np.arange(n) // 1000 if codes is None else codes)
@@ -156,7 +161,7 @@ class Quadrature:
             span = slice(int(starts[first]), int(starts[last]))
             index = span if isinstance(order, slice) else order[span]
             rows, offsets = take_rows(form.rows, index), starts[first : last + 1] - starts[first]
-            self.blocks.append(Block(form.link.code, rows, take(z, index), offsets, free))
+            self.blocks.append(Block(form.link.kernel_code, rows, take(z, index), offsets, free))
 
     def root(self, phi: Floats) -> Floats:
         return self.form.roots(phi)[0] if self.form.z else np.empty((0, 0))
@@ -177,19 +182,19 @@ class Quadrature:
             sum(part.loglik for part in parts),
             reduce(np.add, [column_sums(part.scores) for part in parts]),
             reduce(np.add, hessians) if hessians else None,
-            exact=not self.adaptive or (points >= LADDER[0] and coarseness < _FINE),
+            exact=not self.adaptive or (points >= LADDER[0] and coarseness < FINE),
         )
 
-    def conditional_modes(self, phi: Floats) -> tuple[list[Floats], list[Floats]]:
+    def conditional_modes(self, phi: Floats) -> RandomEffects:
         if not self.form.z:
-            return [], []
+            return RandomEffects([], [])
         root = self.root(phi)
         for block in self.blocks:
             upper, lower, _ = fixed_bounds(block.rows, phi)
             block.adapt(upper, lower, root.T @ block.z)
         modes = np.concatenate([block.centres for block in self.blocks]) @ root.T
         scales = root @ np.concatenate([block.scales for block in self.blocks])
-        return [modes], [scales @ scales.transpose(0, 2, 1)]
+        return RandomEffects([modes], [scales @ scales.transpose(0, 2, 1)])
 
     def describe(self, points: int) -> str:
         if self.dimensions == 0:

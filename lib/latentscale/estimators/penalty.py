@@ -26,18 +26,17 @@ class Penalty:
     """The log of the penalties as a function of a form's phi."""
 
     def __init__(self, form: StandardForm) -> None:
-        problem, fixed = form.problem, form.n_fixed
-        cuts, weights = problem.n_thresholds, form.rows.weights
-        nominal = np.empty((len(weights), 0)) if problem.nominal is None else problem.nominal
-        spreads = np.concatenate(
-            [np.zeros(cuts), np.repeat(_sd(nominal, weights), cuts), _sd(problem.x, weights)]
-        )
+        problem, layout = form.problem, form.problem.layout
+        spreads = np.zeros(form.n_fixed)
+        spreads[layout.coefficients] = _sd(problem.x, form.shares)
+        if problem.nominal is not None:
+            spreads[layout.nominal] = _sd(problem.nominal, form.shares)[:, None]
         slopes = spreads[:, None] * form.fixed_map
         self._precision = np.eye(form.size)
-        self._precision[:fixed, :fixed] = slopes.T @ slopes
+        self._precision[form.layout.fixed, form.layout.fixed] = slopes.T @ slopes
         self._precision /= LOGIT_SD**2 * form.link.variance / LINKS["logit"].variance
         identities = [np.eye(len(z)) for z in form.z]
-        self._diagonal = np.flatnonzero(form.pack(np.zeros(fixed), identities))
+        self._diagonal = np.flatnonzero(form.pack(np.zeros(form.n_fixed), identities))
 
     def evaluate(self, phi: Floats) -> Evaluation:
         diagonal = phi[self._diagonal]
@@ -63,6 +62,5 @@ class Penalty:
         return penalised
 
 
-def _sd(columns: Floats, weights: Floats) -> Floats:
-    shares = weights / weights.sum()
+def _sd(columns: Floats, shares: Floats) -> Floats:
     return np.sqrt(shares @ (columns - shares @ columns) ** 2)

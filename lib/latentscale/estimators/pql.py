@@ -1,4 +1,7 @@
-"""Quasi-likelihood: linearise the model, fit a linear mixed model to it, and repeat."""
+"""PQL and its kin: fit a linear mixed model to the working variate, and repeat.
+
+z = eta + (y - F(eta)) / F'(eta),   as `kernels.working_variate` computes it.
+"""
 
 from dataclasses import replace
 from typing import NamedTuple, Protocol
@@ -13,7 +16,8 @@ from latentscale.estimators.kernels.rows import Rows
 from latentscale.estimators.kernels.working_variate import linearise
 from latentscale.estimators.newton import RUNAWAY
 from latentscale.estimators.results import Estimate, Record
-from latentscale.estimators.standard_form import StandardForm
+from latentscale.estimators.standard_form import RandomEffects, StandardForm
+from latentscale.estimators.starting_values import starting_values
 
 
 class QuasiMethod(NamedTuple):
@@ -84,8 +88,8 @@ class WorkingModels(Protocol):
     def spread(self) -> Floats:
         """(n,) the conditional variance of z'u in the last fit."""
 
-    def random_effects(self) -> tuple[list[Floats], list[Floats], list[Floats] | None]:
-        """The last fit's modes, their covariances and, where it is not L L', each G."""
+    def random_effects(self) -> RandomEffects:
+        """Those of the last fit."""
 
 
 class _Pace:
@@ -106,8 +110,8 @@ def fit_pql(
 ) -> Estimate:
     """Iterate to the fixed point of one of the `QUASI_METHODS`."""
     variant, pace = QUASI_METHODS[method], _Pace()
-    phi = form.start() if start is None else start
-    fixed, theta = phi[: form.n_fixed], models.parameters(phi)
+    phi = starting_values(form) if start is None else start
+    fixed, theta = phi[form.layout.fixed], models.parameters(phi)
     random_part = random_step = spread = np.zeros(len(form.rows.y))
     fixed_step = np.zeros_like(fixed)
     ends = len(fixed), len(fixed) + len(theta)
@@ -118,7 +122,7 @@ def fit_pql(
     message = f"the estimates had not settled after {_MAX_ROUNDS} rounds"
     while rounds < _MAX_ROUNDS and last is None:
         rounds += 1
-        working = linearise(form.link.code, models.rows, fixed, random_part, spread)
+        working = linearise(form.link.kernel_code, models.rows, fixed, random_part, spread)
         # Far from the modes, the working responses are wild and would inflate the covariance.
         hold = size > _LONGEST_STEP and rounds <= _MAX_HELD
         fitted = models.fit(*working, theta, hold)
@@ -169,7 +173,4 @@ def fit_pql(
     vcov = last.root @ last.root.T
     if not (record := diagnose(form, phi, vcov, record)).converged:
         return form.failure(record)
-    modes, mode_covariances, covariances = models.random_effects()
-    return form.estimate(
-        phi, vcov, modes, mode_covariances, loglik=None, record=record, covariances=covariances
-    )
+    return form.estimate(phi, vcov, models.random_effects(), loglik=None, record=record)

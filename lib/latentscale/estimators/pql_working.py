@@ -11,7 +11,7 @@ from latentscale.estimators.gaussian import RULES, CholeskyRule, GaussianLikelih
 from latentscale.estimators.kernels.gaussian import cluster_sums, random_part
 from latentscale.estimators.newton import Ascent, maximise
 from latentscale.estimators.pql import ROUGH, Round
-from latentscale.estimators.standard_form import StandardForm
+from latentscale.estimators.standard_form import RandomEffects, StandardForm
 
 
 class ClusterWorkingModels:
@@ -20,12 +20,12 @@ class ClusterWorkingModels:
     _last: LeastSquares
 
     def __init__(self, form: StandardForm, restricted: bool, covariance: str) -> None:
-        codes = form.problem.factors[0].codes
+        codes, z, free = form.single_factor()
         order, self._starts = sort_by_cluster(codes)
         self.rows = take_rows(form.rows, order)
-        self._z, self._codes = take(form.z[0], order), codes[order]
+        self._z, self._codes = take(z, order), codes[order]
         self._form, self._restricted = form, restricted
-        self._rule = RULES[covariance](form.free[0], len(self._z))
+        self._rule = RULES[covariance](free, len(z))
 
     def parameters(self, phi: Floats) -> Floats:
         return self._rule.parameters(self._form.roots(phi)[0])
@@ -51,7 +51,7 @@ class ClusterWorkingModels:
             solution = working.solve(theta)
         if not isfinite(solution.log_determinant):
             return None
-        self._last = solution
+        self._working, self._last = working, solution
         part = random_part(self._starts, self._z, solution.covariance, solution.loads)
         return Round(theta, solution.coefficients, solution.root, part, evaluations, final)
 
@@ -79,5 +79,5 @@ class ClusterWorkingModels:
         covariances = self._last.mode_covariances[self._codes]
         return np.einsum("di,ide,ei->i", self._z, covariances, self._z)
 
-    def random_effects(self) -> tuple[list[Floats], list[Floats], list[Floats]]:
-        return [self._last.modes.T], [self._last.mode_covariances], [self._last.covariance]
+    def random_effects(self) -> RandomEffects:
+        return self._working.random_effects(self._last)

@@ -1,12 +1,15 @@
 """What an estimator is given: a model as validated arrays."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import cache
-from typing import Literal
+from itertools import pairwise
+from typing import Any, Literal, Self
 
 import numpy as np
 
 from latentscale.arrays import Bools, Floats, Ints
+from latentscale.estimators.layout import Layout, estimate_layout
 
 Family = Literal["binary", "ordinal", "linear"]
 
@@ -41,6 +44,16 @@ class Factor:
         """(q, q) mask of the estimated entries in the lower triangle of the covariance."""
         return _same_block(self.blocks or (0,) * self.z.shape[1]).copy()
 
+    def within(self, outer: Ints) -> Ints | None:
+        """(J,) each cluster's `outer` code, from each row's; None if some cluster has several."""
+        parents = np.empty(self.n_clusters, dtype=np.int64)
+        parents[self.codes] = outer
+        return parents if np.array_equal(parents[self.codes], outer) else None
+
+    def same_clusters(self, other: "Factor") -> bool:
+        """Whether the two group the rows in the same way."""
+        return self.n_clusters == other.n_clusters and self.within(other.codes) is not None
+
 
 @dataclass(frozen=True)
 class Problem:
@@ -57,6 +70,9 @@ class Problem:
         the binary and linear families. For the ordinal family it never spans a constant.
     weights : (n,) positive frequencies: a row counts as that many rows of its cluster.
     nominal : (n, m) columns with threshold-specific effects; ordinal family only.
+    sampling_weights : (n,) positive multipliers of each row's log-likelihood that, unlike
+        frequencies, add no observations. `Estimate.vcov` is then not the estimates' covariance:
+        take that from `cluster_scores`.
     """
 
     family: Family
@@ -66,6 +82,7 @@ class Problem:
     link: str = "logit"
     weights: Floats | None = None
     nominal: Floats | None = None
+    sampling_weights: Floats | None = None
 
     @property
     def n_thresholds(self) -> int:
@@ -73,5 +90,64 @@ class Problem:
 
     @property
     def frequencies(self) -> Floats:
-        """(n,) the weights, or ones."""
+        """(n,) how many observations each row is: the `weights`, or ones."""
         return np.ones(len(self.y)) if self.weights is None else self.weights
+
+    @property
+    def likelihood_weights(self) -> Floats:
+        """(n,) what each row counts for in the likelihood, and in any average over rows."""
+        return self.frequencies * (1.0 if self.sampling_weights is None else self.sampling_weights)
+
+    @property
+    def layout(self) -> Layout:
+        """That of the `Estimate.vector` of its fit."""
+        nominal = 0 if self.nominal is None else self.nominal.shape[1]
+        terms = tuple(factor.z.shape[1] for factor in self.factors)
+        return estimate_layout(self.n_thresholds, nominal, self.x.shape[1], terms)
+
+    @property
+    def sign(self) -> int:
+        """The sign of eta in P(Y <= c) = F(threshold_c - sign eta): -1 if binary, and else 1.
+
+        P(Y = 1) = F(eta) is the ordinal model of 1 - Y with one threshold at 0 and eta negated,
+        also under an asymmetric link.
+        """
+        return -1 if self.family == "binary" else 1
+
+    def mirrored(self, codes: Ints | Floats) -> Ints:
+        """Categories as that ordinal model numbers them, or back again."""
+        return (1 - codes if self.family == "binary" else codes).astype(np.int64)
+
+    @property
+    def linear_design(self) -> Floats:
+        """`x`, after a column of ones where thresholds stand in for the intercept."""
+        return (
+            np.column_stack([np.ones(len(self.x)), self.x]) if self.family == "ordinal" else self.x
+        )
+
+    def as_linear(self, response: Floats) -> Self:
+        """The linear model of `response` on the same terms."""
+        return replace(self, family="linear", y=response, x=self.linear_design)
+
+    def take(self, rows: slice | Ints) -> Self:
+        """Some rows, with the clusters numbered as before."""
+        factors = tuple(replace(f, codes=f.codes[rows], z=f.z[rows]) for f in self.factors)
+        arrays: dict[str, Any] = {
+            name: value[rows] for name, value in vars(self).items() if isinstance(value, np.ndarray)
+        }
+        return replace(self, factors=factors, **arrays)
+
+
+def nesting(factors: Sequence[Factor]) -> tuple[int, ...] | None:
+    """Positions of the factors from innermost to outermost, or None if any two are crossed."""
+    order = tuple(sorted(range(len(factors)), key=lambda f: -factors[f].n_clusters))
+    nested = all(factors[a].within(factors[b].codes) is not None for a, b in pairwise(order))
+    return order if nested else None
+
+
+def is_estimable(problem: Problem, categories: int = 2) -> bool:
+    """Whether drawn rows have so many categories, and no column that repeats the others."""
+    return len(np.unique(problem.y)) >= categories and all(
+        np.linalg.matrix_rank(one / np.maximum(np.abs(one).max(axis=0), 1e-300)) == one.shape[1]
+        for one in (problem.linear_design, *(factor.z for factor in problem.factors))
+    )

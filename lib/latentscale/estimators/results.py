@@ -1,13 +1,15 @@
 """What an estimator returns."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Literal, Self
+from typing import Self
 
 import numpy as np
 
 from latentscale.arrays import Floats
-
-Status = Literal["converged", "boundary", "separated", "failed"]
+from latentscale.estimators.layout import Layout, estimate_layout
+from latentscale.estimators.problem import Problem
+from latentscale.statuses import CONVERGED, Status
 
 
 @dataclass(frozen=True)
@@ -36,7 +38,7 @@ class Record:
 
     @property
     def converged(self) -> bool:
-        return self.status in ("converged", "boundary")
+        return self.status in CONVERGED
 
 
 @dataclass(frozen=True)
@@ -77,10 +79,17 @@ class Estimate:
         return np.concatenate([part.ravel() for part in parts])
 
     @property
+    def layout(self) -> Layout:
+        """Where each part lies in `vector`, as `vector[layout.thresholds]`."""
+        terms = tuple(map(len, self.roots))
+        return estimate_layout(
+            len(self.thresholds), len(self.nominal), len(self.coefficients), terms
+        )
+
+    @property
     def coefficient_slice(self) -> slice:
         """Where the coefficients lie in `vector`."""
-        start = self.thresholds.size + self.nominal.size
-        return slice(start, start + self.coefficients.size)
+        return self.layout.coefficients
 
     @property
     def standard_errors(self) -> Floats:
@@ -92,16 +101,24 @@ class Estimate:
 
         The modes and the log-likelihood stay as they were.
         """
-        old = (self.thresholds, self.nominal, self.coefficients, *self.roots)
-        pieces = np.split(vector, np.cumsum([part.size for part in old])[:-1])
-        thresholds, nominal, coefficients, *roots = (
-            piece.reshape(part.shape) for piece, part in zip(pieces, old, strict=True)
-        )
+        layout = self.layout
+        roots = tuple(vector[entries] for entries in layout.roots)
         return replace(
             self,
-            thresholds=thresholds,
-            nominal=nominal,
-            coefficients=coefficients,
-            roots=tuple(roots),
+            thresholds=vector[layout.thresholds],
+            nominal=vector[layout.nominal],
+            coefficients=vector[layout.coefficients],
+            roots=roots,
             covariances=tuple(root @ root.T for root in roots),
         )
+
+
+def linear_predictor(
+    problem: Problem, estimate: Estimate, effects: Sequence[Floats] | None = None
+) -> Floats:
+    """(n,) x'beta, plus z'u where `effects` gives a (J, q) array for each factor."""
+    eta = problem.x @ estimate.coefficients
+    if effects is not None:
+        for factor, effect in zip(problem.factors, effects, strict=True):
+            eta += np.einsum("nq,nq->n", factor.z, effect[factor.codes])
+    return eta

@@ -1,143 +1,123 @@
 """A problem in standard form, and the way back to its own units.
 
 Estimators work on orthonormal designs, so that their parameters are of order 1 and nothing
-depends on the units or origins of the predictors. Their parameter vector, phi, holds the fixed
-parameters in the order of `Rows`, then each factor's estimated entries of a lower triangular L.
+depends on the units or origins of the predictors. Their parameter vector is phi.
 """
 
 from collections.abc import Sequence
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.linalg import lapack
 
 from latentscale.arrays import Floats, Ints
-from latentscale.errors import ModelError
-from latentscale.estimators.kernels.matrices import inverse_root, invert_triangle
+from latentscale.estimators.kernels.matrices import inverse_root
 from latentscale.estimators.kernels.rows import Rows
+from latentscale.estimators.layout import Layout, kernel_layout
 from latentscale.estimators.links import LINKS
-from latentscale.estimators.problem import Factor, Problem
+from latentscale.estimators.problem import Problem
 from latentscale.estimators.results import Estimate, Record
+from latentscale.estimators.whitening import whitening
 
 ZERO_SD = 1e-4
 """A standardised random effect with a smaller SD than this is on the boundary."""
 
-_MOST_EXPLAINED = 0.88  # of the latent variance, at the start
+
+class RandomEffects(NamedTuple):
+    """Per factor, the (J, q) modes of u = L v in standard form, and their (J, q, q) covariances."""
+
+    modes: Sequence[Floats]
+    mode_covariances: Sequence[Floats]
+    covariances: Sequence[Floats] | None = None
+    """Each factor's (q, q) covariance, where that may not be L L'."""
 
 
 class StandardForm:
-    """The standard form of a `Problem`.
+    """The standard form of a `Problem`. A binary one becomes its ordinal mirror image.
 
-    A binary model P(Y = 1) = F(eta) becomes a cumulative one for 1 - Y with the designs negated,
-    which is right for an asymmetric link too.
-
-    Parameters
-    ----------
-    rotate : False only rescales the random terms, for a rule that bounds their own variances.
-
-    Attributes
-    ----------
-    rows : the outcome and the fixed designs, in the problem's order of rows.
-    z : per factor, its (q, n) standardised random design.
-    free : per factor, the rows and columns (2, T) of the estimated entries of L.
+    `rotate=False` only rescales the random terms, for a rule that bounds their own variances.
     """
 
+    rows: Rows
+    """The outcome and the fixed designs, in the problem's order of rows."""
+    z: list[Floats]
+    """Per factor, its (q, n) standardised random design."""
+    free: list[Ints]
+    """Per factor, the rows and columns (2, T) of the estimated entries of a lower triangular L."""
+    layout: Layout
+    """That of phi."""
+
     def __init__(self, problem: Problem, rotate: bool = True) -> None:
-        self.problem = problem
-        self.link = LINKS[problem.link]
-        weights = np.array(problem.frequencies, dtype=float)
-        self._shares = np.sqrt(weights / weights.sum())
-        self._sign = -1.0 if problem.family == "binary" else 1.0
+        self.problem, self.link = problem, LINKS[problem.link]
+        weights = np.array(problem.likelihood_weights, dtype=float)
+        self.shares = shares = weights / weights.sum()
         n, ordinal = len(weights), problem.family == "ordinal"
 
         # The thresholds are an ordinal model's intercept, so the other columns are centred.
         x = np.vstack([np.ones(n), problem.x.T]) if ordinal else problem.x.T
-        self._x_map = self._whitening(x)
+        self._x_map = whitening(x.T, shares)
+        x = problem.sign * self._x_map.T[int(ordinal) :] @ x
         w = np.ones((int(ordinal), n))
         self._w_map = np.eye(len(w))
         if problem.nominal is not None:
             w = np.vstack([w, -problem.nominal.T])
-            self._w_map = self._whitening(w)
+            self._w_map = whitening(w.T, shares)
             w = self._w_map.T @ w
-        y = np.zeros(n, np.int64) if problem.family == "linear" else problem.y.astype(np.int64)
-        self.rows = Rows(
-            y=1 - y if problem.family == "binary" else y,
-            w=w,
-            x=self._sign * self._x_map.T[int(ordinal) :] @ x,
-            weights=weights,
-            cuts=int(y.max()),
-        )
-        self.n_fixed = self.rows.cuts * len(w) + len(self.rows.x)
+        y = np.zeros(n, np.int64) if problem.family == "linear" else problem.mirrored(problem.y)
+        self.rows = Rows(y, w, x, weights, cuts=int(y.max()))
 
-        self._z_maps = [self._random_map(factor, rotate) for factor in problem.factors]
+        self._z_maps = [
+            whitening(f.z, shares, f.blocks) if rotate else np.diag((shares @ f.z**2) ** -0.5)
+            for f in problem.factors
+        ]
         self.z = [
-            self._sign * to_units.T @ factor.z.T
+            problem.sign * to_units.T @ factor.z.T
             for to_units, factor in zip(self._z_maps, problem.factors, strict=True)
         ]
-        self.free: list[Ints] = [np.array(np.nonzero(factor.free)) for factor in problem.factors]
-        self.size = self.n_fixed + sum(free.shape[1] for free in self.free)
+        self.free = [np.array(np.nonzero(factor.free)) for factor in problem.factors]
+        self._reported = problem.layout
+        cuts, nominal = len(self._reported.thresholds), len(self._reported.nominal)
+        self.layout = kernel_layout(cuts, nominal, len(x), tuple(f.shape[1] for f in self.free))
+        self.n_fixed, self.size = self.layout.fixed.stop, self.layout.size
 
-    def _whitening(self, columns: Floats) -> Floats:
-        """The upper triangular T for which T'columns has orthogonal rows of mean square 1."""
-        if len(columns) == 0:
-            return np.empty((0, 0))
-        # LAPACK is called directly: on a small design, NumPy's wrappers take longer than it does.
-        factored = lapack.dgeqrf((columns * self._shares).T, overwrite_a=True)[0]
-        triangle = factored[: len(columns)].copy()
-        whitening = np.zeros_like(triangle)
-        if len(triangle) < len(columns) or not invert_triangle(triangle, whitening):
-            raise ModelError("The design has a column that is constant or collinear with others.")
-        return whitening
-
-    def _random_map(self, factor: Factor, rotate: bool) -> Floats:
-        q = factor.z.shape[1]
-        if not rotate:
-            return np.diag((self._shares**2 @ factor.z**2) ** -0.5)
-        if factor.blocks is None:
-            return self._whitening(factor.z.T)
-        to_units = np.zeros((q, q))
-        for block in set(factor.blocks):
-            terms = np.flatnonzero(np.array(factor.blocks) == block)
-            to_units[np.ix_(terms, terms)] = self._whitening(factor.z.T[terms])
-        return to_units
+    def single_factor(self) -> tuple[Ints, Floats, Ints]:
+        """The one factor's codes, `z` and `free`; without a factor, one cluster with no terms."""
+        if self.z:
+            return self.problem.factors[0].codes, self.z[0], self.free[0]
+        n = len(self.shares)
+        return np.zeros(n, np.int64), np.empty((0, n)), np.empty((2, 0), np.int64)
 
     @cached_property
     def fixed_map(self) -> Floats:
         """The matrix that takes phi's fixed parameters to those of `Estimate.vector`."""
-        cuts, m = self.rows.cuts, len(self.rows.w)
-        if m == 0:
+        if self.problem.family != "ordinal":
             return self._x_map
-        base = cuts * m
+        new, old = self._reported, self.layout
+        rows, columns = (np.vstack([one.thresholds, one.nominal]) for one in (new, old))
         mapping = np.zeros((self.n_fixed, self.n_fixed))
-        by_cut = self._w_map[:, None, None, :] * np.eye(cuts)[None, :, :, None]
-        mapping[:base, :base] = by_cut.reshape(base, base)
-        mapping[:cuts, base:] = -self._x_map[0, 1:]
-        mapping[base:, base:] = self._x_map[1:, 1:]
+        mapping[rows[:, None], columns] = self._w_map[:, :, None]
+        mapping[new.thresholds, old.coefficients] = -self._x_map[0, 1:]
+        mapping[new.coefficients, old.coefficients] = self._x_map[1:, 1:]
         return mapping
 
     @cached_property
     def vector_map(self) -> Floats:
         """The matrix that takes phi to `Estimate.vector`."""
-        at = column = self.n_fixed
-        mapping = np.zeros((at + sum(len(z) ** 2 for z in self.z), self.size))
-        mapping[:at, :at] = self.fixed_map
-        for to_units, free in zip(self._z_maps, self.free, strict=True):
-            q = len(to_units)
-            for d, e in free.T:
-                mapping[at + e : at + q * q : q, column] = to_units[:, d]
-                column += 1
-            at += q * q
+        new, old = self._reported, self.layout
+        mapping = np.zeros((new.size, old.size))
+        mapping[new.fixed, old.fixed] = self.fixed_map
+        for to_units, (d, e), rows, columns in zip(
+            self._z_maps, self.free, new.roots, old.roots, strict=True
+        ):
+            mapping[rows[:, e], columns] = to_units[:, d]
         return mapping
 
     def roots(self, phi: Floats) -> list[Floats]:
-        """Each factor's L, from the end of phi."""
-        roots, at = [], len(phi) - (self.size - self.n_fixed)
-        for z, free in zip(self.z, self.free, strict=True):
-            root = np.zeros((len(z), len(z)))
-            root[free[0], free[1]] = phi[at : at + free.shape[1]]
-            roots.append(root)
-            at += free.shape[1]
+        """Each factor's L, from phi or from its random part alone."""
+        roots = [np.zeros((len(z), len(z))) for z in self.z]
+        for root, free, entries in zip(roots, self.free, self.layout.roots, strict=True):
+            root[free[0], free[1]] = phi[entries - self.size]
         return roots
 
     def pack(self, fixed: Floats, roots: Sequence[Floats]) -> Floats:
@@ -157,39 +137,8 @@ class StandardForm:
             standard = np.linalg.solve(to_units, root)
             identity = np.eye(len(root))
             roots.append(np.linalg.cholesky(standard @ standard.T + (ridge + 1e-12) * identity))
-        fixed: NDArray = np.linalg.solve(self.fixed_map, estimate.vector[: self.n_fixed])
+        fixed: NDArray = np.linalg.solve(self.fixed_map, estimate.vector[self.layout.fixed])
         return self.pack(fixed, roots)
-
-    def start(self) -> Floats:
-        """A first phi for a binary or ordinal model, by least squares on normal scores."""
-        y, w, x, weights, cuts = self.rows
-        shares = np.bincount(y, weights) / weights.sum()
-        below = np.cumsum(shares)[:-1]
-        normal = LINKS["probit"]
-        heights = np.concatenate([[0.0], normal.pdf(normal.ppf(below)), [0.0]])
-        scores = (heights[:-1] - heights[1:]) / shares
-        # On a latent variable of variance 1, a slope is the scores' slope over their variance.
-        reliability = shares @ scores**2
-        latent = scores[y] / reliability
-        slopes = x @ (latent * self._shares**2)
-        residual = latent - slopes @ x
-        between = [_between_variance(residual, f.codes, weights) for f in self.problem.factors]
-        explained = slopes @ slopes + sum(between)
-        shrink = min(1.0, _MOST_EXPLAINED / max(explained, 1e-12))
-        slopes *= shrink**0.5
-
-        sd, stretch = self.link.variance**0.5, (1.0 - shrink * explained) ** -0.5
-        roots = []
-        for z, variance in zip(self.z, between, strict=True):
-            first = max(stretch * (shrink * variance) ** 0.5, 0.25)
-            roots.append(sd * first * np.diag([1.0] + [0.45] * (len(z) - 1)))
-        cut_points = stretch * self.link.ppf(below)
-        coefficients = stretch * sd * slopes
-        if len(w) == 0:
-            coefficients -= cut_points[0] * (x @ self._shares**2)
-        taus = np.zeros((cuts, len(w)))
-        taus[:, :1] = cut_points[:, None]
-        return self.pack(np.concatenate([taus.ravel(), coefficients]), roots)
 
     def on_boundary(self, phi: Floats) -> bool:
         """Whether some factor's covariance is singular."""
@@ -199,32 +148,23 @@ class StandardForm:
         self,
         phi: Floats,
         vcov: Floats,
-        modes: Sequence[Floats],
-        mode_covariances: Sequence[Floats],
+        effects: RandomEffects,
         *,
         loglik: float | None,
         record: Record,
         residual_variance: float | None = None,
-        covariances: Sequence[Floats] | None = None,
     ) -> Estimate:
-        """Return to the problem's units.
-
-        Parameters
-        ----------
-        vcov : of phi, or of its fixed parameters alone.
-        modes, mode_covariances : per factor, (J, q) and (J, q, q), of u = L v in standard form.
-        covariances : in standard form, where they are not L L'.
-        """
+        """Return to the problem's units. `vcov` is of phi, or of its fixed part alone."""
+        modes, mode_covariances, covariances = effects
         maps, mapping = self._z_maps, self.vector_map[:, : len(vcov)]
-        fixed = self.fixed_map @ phi[: self.n_fixed]
-        cuts, m = self.problem.n_thresholds, len(self.rows.w)
+        fixed = self.fixed_map @ phi[self.layout.fixed]
         standard = [np.where(abs(root) < 1e-3 * ZERO_SD, 0.0, root) for root in self.roots(phi)]
         if covariances is None:
             covariances = [root @ root.T for root in standard]
         return Estimate(
-            thresholds=fixed[:cuts],
-            nominal=fixed[cuts : cuts * m].reshape(max(m - 1, 0), cuts),
-            coefficients=fixed[cuts * m :],
+            thresholds=fixed[self._reported.thresholds],
+            nominal=fixed[self._reported.nominal],
+            coefficients=fixed[self._reported.coefficients],
             covariances=tuple(t @ g @ t.T for t, g in zip(maps, covariances, strict=True)),
             roots=tuple(t @ root for t, root in zip(maps, standard, strict=True)),
             vcov=mapping @ vcov @ mapping.T,
@@ -232,21 +172,18 @@ class StandardForm:
             mode_covariances=tuple(
                 _congruent(t, c) for t, c in zip(maps, mode_covariances, strict=True)
             ),
-            residual_variance=self.link.variance
-            if residual_variance is None
-            else residual_variance,
+            residual_variance=residual_variance or self.link.variance,
             loglik=loglik,
             record=record,
         )
 
     def failure(self, record: Record) -> Estimate:
         """An estimate of the right shapes whose numbers are all NaN."""
-        shapes = [(f.n_clusters, f.z.shape[1]) for f in self.problem.factors]
+        modes = [np.full((f.n_clusters, f.z.shape[1]), np.nan) for f in self.problem.factors]
         return self.estimate(
             np.full(self.size, np.nan),
             np.full((self.size, self.size), np.nan),
-            [np.full(shape, np.nan) for shape in shapes],
-            [np.full((*shape, shape[1]), np.nan) for shape in shapes],
+            RandomEffects(modes, [u[:, :, None] * u[:, None] for u in modes]),
             loglik=None,
             record=record,
             residual_variance=np.nan,
@@ -257,13 +194,6 @@ def is_singular(covariance: Floats) -> bool:
     """Whether a covariance in standard form has less than `ZERO_SD` in some direction."""
     excess = covariance - ZERO_SD**2 * np.eye(len(covariance))
     return not inverse_root(excess, np.empty_like(excess))
-
-
-def _between_variance(values: Floats, codes: Ints, weights: Floats) -> float:
-    """The mean product of two different rows of one cluster, or zero if that is negative."""
-    sizes, sums = np.bincount(codes, weights), np.bincount(codes, weights * values)
-    pairs = sizes @ (sizes - 1)
-    return max(0.0, (sums @ sums - weights @ values**2) / pairs) if pairs > 0 else 0.0
 
 
 def _congruent(matrix: Floats, stack: Floats) -> Floats:

@@ -18,7 +18,6 @@ from latentscale.arrays import Floats
 from latentscale.estimators import LINKS
 
 _WIDE = 4.0  # the SD past which the grid over the residual is the shorter one
-_STEP = {"logit": 0.8, "cloglog": 0.4}  # in units of e: a quarter of the way to F's singularity
 _NORMAL_REACH = 6.5
 _TAIL = 1e-11
 
@@ -49,22 +48,18 @@ def averaged_cdf(link: str, location: Floats, spread: Floats) -> Averaged:
     return Averaged(*result)
 
 
-def _normal_density(t: Floats) -> Floats:
-    return np.exp(-0.5 * t * t) / np.sqrt(2 * np.pi)
-
-
 def _normal_cdf(location: Floats, spread: Floats) -> Floats:
     """(3, n, K) Phi(a / s) and its derivatives in a and s."""
     t = location / spread
-    density = _normal_density(t) / spread
+    density = LINKS["probit"].pdf(t) / spread
     return np.stack([ndtr(t), density, -t * density])
 
 
 def _over_random_part(link: str, location: Floats, spread: Floats) -> Floats:
-    step = _STEP[link] / max(spread.max(), 1.2)
+    step = LINKS[link].step / max(spread.max(), 1.2)
     half = np.ceil(_NORMAL_REACH / step)
     nodes = step * np.arange(-half, half + 1)
-    weights = _normal_density(nodes)
+    weights = LINKS["probit"].pdf(nodes)
     total = np.zeros((3, *location.shape))
     for node, weight in zip(nodes, weights / weights.sum(), strict=True):
         shifted = location + spread * node
@@ -78,7 +73,7 @@ def _over_random_part(link: str, location: Floats, spread: Floats) -> Floats:
 def _over_residual(link: str, location: Floats, spread: Floats) -> Floats:
     residual = LINKS[link]
     tail = np.array(_TAIL)
-    nodes = np.arange(residual.ppf(tail), residual.isf(tail), _STEP[link])
+    nodes = np.arange(residual.ppf(tail), residual.isf(tail), LINKS[link].step)
     weights = residual.pdf(nodes)
     total = np.zeros((3, *location.shape))
     for node, weight in zip(nodes, weights / weights.sum(), strict=True):

@@ -13,11 +13,9 @@ import numpy as np
 from latentscale.arrays import Floats
 from latentscale.estimators import LINKS
 from latentscale.estimators.problem import Problem
-from latentscale.estimators.results import Estimate
+from latentscale.estimators.results import Estimate, linear_predictor
 from latentscale.estimators.several_factors.sparse import SparseSystem
-from latentscale.inference.probabilities import direction, linear_predictor, locations
-
-_DIFFERENCE = 1e-5
+from latentscale.inference.probabilities import by_parameters, locations
 
 
 def random_part_error(problem: Problem, estimate: Estimate, rows: Problem) -> tuple[Floats, Floats]:
@@ -47,31 +45,16 @@ def random_part_error(problem: Problem, estimate: Estimate, rows: Problem) -> tu
 def _score_derivatives(problem: Problem, estimate: Estimate) -> tuple[Floats, Floats]:
     """(n,) minus the derivative of each row's score by eta, and (n, P) those by the parameters."""
     eta = linear_predictor(problem, estimate, estimate.modes)
-    below, above = (_scores(problem, estimate, eta + h) for h in (-_DIFFERENCE, _DIFFERENCE))
-    information = np.maximum(below - above, 0) / (2 * _DIFFERENCE)
-    by_parameter = np.zeros((len(eta), len(estimate.vcov)))
-    by_parameter[:, estimate.coefficient_slice] = -information[:, None] * problem.x
-    cuts = estimate.thresholds.size
-    for cut, step in enumerate(_DIFFERENCE * np.eye(cuts)):
-        below, above = (
-            _scores(problem, replace(estimate, thresholds=estimate.thresholds + h), eta)
-            for h in (-step, step)
-        )
-        by_parameter[:, cut] = (above - below) / (2 * _DIFFERENCE)
-        if problem.nominal is not None:
-            own = slice(cuts + cut, estimate.coefficient_slice.start, cuts)
-            by_parameter[:, own] = -by_parameter[:, [cut]] * problem.nominal
-    return information, by_parameter
-
-
-def _scores(problem: Problem, estimate: Estimate, eta: Floats) -> Floats:
-    """(n,) derivative of each row's log-likelihood by its linear predictor."""
+    weights = problem.likelihood_weights
     if problem.family == "linear":
-        return problem.frequencies * (problem.y - eta) / estimate.residual_variance
-    ends = np.pad(
-        locations(problem, estimate, eta), ((0, 0), (1, 1)), constant_values=(-np.inf, np.inf)
-    )
-    rows, y = np.arange(len(eta)), problem.y.astype(np.int64)
-    interval = 1 - y if problem.family == "binary" else y
-    _, upper, lower = LINKS[problem.link].interval(ends[rows, interval + 1], ends[rows, interval])
-    return direction(problem) * problem.frequencies * (upper - lower)
+        information, by_cuts = weights / estimate.residual_variance, None
+    else:
+        cuts = locations(problem, estimate, eta)
+        ends = np.pad(cuts, ((0, 0), (1, 1)), constant_values=(-np.inf, np.inf))
+        rows, y = np.arange(len(eta)), problem.mirrored(problem.y)
+        slopes = weights * LINKS[problem.link].score_slopes(ends[rows, y + 1], ends[rows, y])
+        information, by_ends = np.maximum(slopes.sum(axis=0), 0), np.zeros_like(ends)
+        by_ends[rows, y + 1], by_ends[rows, y] = slopes
+        by_cuts = by_ends[:, None, 1:-1]
+    by_parameter = by_parameters(problem, estimate.layout, -information[:, None], by_cuts)
+    return information, by_parameter[:, 0]

@@ -10,19 +10,19 @@ from latentscale.arrays import Floats, Ints
 from latentscale.errors import LimitError, ModelError
 from latentscale.estimators import LINKS
 from latentscale.estimators.problem import Problem
-from latentscale.estimators.results import Estimate
+from latentscale.estimators.results import Estimate, linear_predictor
 from latentscale.inference.probabilities import (
     Kind,
     category_probabilities,
     centre_and_spread,
-    linear_predictor,
     locations,
-    take_rows,
 )
 from latentscale.limits import MAX_DRAWN_VALUES
 
+Seed = int | np.random.Generator | None
 
-def generator(seed: int | np.random.Generator | None) -> np.random.Generator:
+
+def generator(seed: Seed) -> np.random.Generator:
     """The random stream for a user's seed."""
     try:
         return np.random.default_rng(seed)
@@ -56,26 +56,28 @@ def draw_outcome(
         return rng.normal(eta, np.sqrt(estimate.residual_variance))
     error = LINKS[problem.link].ppf(rng.random(len(eta)))
     passed = (error[:, None] > locations(problem, estimate, eta)).sum(axis=1)
-    return 1 - passed if problem.family == "binary" else passed
+    return problem.mirrored(passed)
 
 
 def quantile_residuals(
-    problem: Problem, estimate: Estimate, rng: np.random.Generator, kind: Kind = "population"
-) -> Floats:
-    """(n,) randomised quantile residuals (Dunn and Smyth, 1996).
+    problem: Problem, estimate: Estimate, seed: Seed, kind: Kind = "population"
+) -> tuple[Floats, Ints]:
+    """Each observation's randomised quantile residual (Dunn and Smyth, 1996), and its row.
 
     Each is the normal quantile of a uniform draw between P(Y < y) and P(Y <= y). A linear model
     needs no draw: they are its standardised residuals.
     """
+    problem, rows = expand(problem)
+    (rng,) = generator(seed).spawn(1)  # a stream of its own, in case the seed simulated y
     if problem.family == "linear":
         eta, spread = centre_and_spread(problem, estimate, kind)
-        return (problem.y - eta) / np.sqrt(estimate.residual_variance + spread**2)
+        return (problem.y - eta) / np.sqrt(estimate.residual_variance + spread**2), rows
     probabilities = category_probabilities(problem, estimate, kind)
     observed = np.arange(len(problem.y)), problem.y.astype(np.int64)
     at_most = probabilities.cumsum(axis=1)[observed]
     uniform = at_most - rng.random(len(at_most)) * probabilities[observed]
     margin = np.finfo(float).eps
-    return ndtri(np.clip(uniform, margin, 1 - margin))
+    return ndtri(np.clip(uniform, margin, 1 - margin)), rows
 
 
 def expand(problem: Problem, draws: int = 1) -> tuple[Problem, Ints]:
@@ -89,5 +91,7 @@ def expand(problem: Problem, draws: int = 1) -> tuple[Problem, Ints]:
             f"That would draw {counts.sum() * draws:,.0f} values; the limit is "
             f"{MAX_DRAWN_VALUES:,}. Ask for fewer draws at a time, or fit a sample of the data."
         )
-    rows = np.repeat(np.arange(len(counts)), counts.astype(np.int64))
-    return replace(take_rows(problem, rows), weights=None), rows
+    if not np.allclose(counts, counts.round(), rtol=0, atol=1e-8):
+        raise ModelError("Frequencies count observations, so they must be whole numbers.")
+    rows = np.repeat(np.arange(len(counts)), counts.round().astype(np.int64))
+    return replace(problem.take(rows), weights=None), rows

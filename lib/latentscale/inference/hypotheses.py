@@ -1,10 +1,7 @@
 """Wald and likelihood-ratio tests."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -12,11 +9,9 @@ from scipy.special import chdtrc
 
 from latentscale.errors import ModelError
 from latentscale.inference.nesting import check_nested
-from latentscale.inference.tables import parameter_names
+from latentscale.inference.parameters import Parameters
 from latentscale.messages import listing
-
-if TYPE_CHECKING:
-    from latentscale.inference.result import Fit
+from latentscale.uncertainty.intervals import likelihood_ratio_p
 
 
 @dataclass(frozen=True)
@@ -44,9 +39,9 @@ class ChiSquare:
         return f"{line}\n{self.note}".strip()
 
 
-def wald_test(fit: Fit, terms: Sequence[str]) -> ChiSquare:
+def wald_test(fit: Parameters, terms: Sequence[str]) -> ChiSquare:
     """Test that all the parameters of the named terms or coefficients are zero."""
-    known = {name: [at] for at, name in enumerate(parameter_names(fit.design))}
+    known = {name: [at] for at, name in enumerate(fit.design.parameter_names)}
     known |= _term_positions(fit)
     if unknown := [term for term in terms if not isinstance(term, str) or term not in known]:
         raise ModelError(
@@ -69,7 +64,7 @@ def wald_test(fit: Fit, terms: Sequence[str]) -> ChiSquare:
     return ChiSquare(name, statistic, len(z), float(chdtrc(len(z), statistic)))
 
 
-def wald_tests(fit: Fit) -> pd.DataFrame:
+def wald_tests(fit: Parameters) -> pd.DataFrame:
     """The Wald test of each term."""
     terms = [term for term in _term_positions(fit) if term != "Intercept"]
     tests = (wald_test(fit, [term]) for term in terms)
@@ -80,7 +75,7 @@ def wald_tests(fit: Fit) -> pd.DataFrame:
     )
 
 
-def likelihood_ratio_test(first: Fit, second: Fit) -> ChiSquare:
+def likelihood_ratio_test(first: Parameters, second: Parameters) -> ChiSquare:
     """Test the smaller of two nested fits against the larger."""
     small, large = sorted((first, second), key=lambda fit: fit.n_parameters)
     _check_comparable(small, large)
@@ -88,31 +83,29 @@ def likelihood_ratio_test(first: Fit, second: Fit) -> ChiSquare:
     if not (df := large.n_parameters - small.n_parameters):
         raise ModelError("The two fits are of the same model, so there is nothing to test.")
     assert large.llf is not None and small.llf is not None
-    statistic = max(2 * (large.llf - small.llf), 0.0)
-    p_value, note = float(chdtrc(df, statistic)), ""
+    gain, note = max(large.llf - small.llf, 0.0), ""
+    p_value = likelihood_ratio_p(gain, df, on_boundary=on_boundary > 0)
     if on_boundary:
-        # Exact for one variance (Stram and Lee, 1994); an upper bound for more (Perlman, 1969).
-        fewer = float(chdtrc(df - 1, statistic)) if df > 1 else float(statistic < 1e-8)
-        p_value = (p_value + fewer) / 2
         note = (
             "A variance is on its boundary under the null hypothesis, so p is from an equal "
             f"mixture of chi-square({df - 1}) and chi-square({df})."
         )
         if on_boundary > 1:
             note += " With several such variances that is conservative."
-    return ChiSquare("Likelihood-ratio test", statistic, df, p_value, note)
+    return ChiSquare("Likelihood-ratio test", 2 * gain, df, p_value, note)
 
 
-def _term_positions(fit: Fit) -> dict[str, list[int]]:
+def _term_positions(fit: Parameters) -> dict[str, list[int]]:
     """Where each term's parameters lie in `Estimate.vector`."""
-    cuts, start = fit.estimate.thresholds.size, fit.estimate.coefficient_slice.start
-    positions = {term: [start + at for at in own] for term, own in fit.design.terms.items()}
+    layout = fit.estimate.layout
+    columns = np.arange(layout.size)[layout.coefficients]
+    positions = {term: columns[list(own)].tolist() for term, own in fit.design.terms.items()}
     for term, own in fit.design.nominal_terms.items():
-        positions[term] = [cuts * (1 + at) + cut for at in own for cut in range(cuts)]
+        positions[term] = layout.nominal[list(own)].ravel().tolist()
     return positions
 
 
-def check_has_likelihood(fit: Fit) -> None:
+def check_has_likelihood(fit: Parameters) -> None:
     """Refuse a fit on which no likelihood-ratio test can rest."""
     if not fit.has_likelihood:
         raise ModelError(
@@ -126,7 +119,7 @@ def check_has_likelihood(fit: Fit) -> None:
         )
 
 
-def _check_comparable(small: Fit, large: Fit) -> None:
+def _check_comparable(small: Parameters, large: Parameters) -> None:
     for fit in (small, large):
         check_has_likelihood(fit)
     for what in ("outcome", "family", "link", "method"):

@@ -10,41 +10,41 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import product
 from math import prod
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from pandas.api.types import is_list_like
 
 from latentscale.arrays import Floats
+from latentscale.data.columns import as_list
 from latentscale.data.design import Design
 from latentscale.data.formula import categorical_column
 from latentscale.errors import DataError, LimitError, ModelError
 from latentscale.estimators.problem import Problem
-from latentscale.inference.prediction import encode, interval_columns, outcome_labels
+from latentscale.inference.parameters import Parameters
+from latentscale.inference.prediction import encode, outcome_labels, prediction_columns
 from latentscale.inference.probabilities import Kind, chunks, with_jacobian
-from latentscale.inference.tables import as_list, delta_se, wald_columns
 from latentscale.limits import MAX_SETTINGS
 from latentscale.messages import listing, plain
-
-if TYPE_CHECKING:
-    from latentscale.inference.result import Fit
+from latentscale.uncertainty.delta import Quantity
+from latentscale.uncertainty.intervals import wald_columns
 
 _STEP = 1e-5  # of a predictor's SD
 _JUMP = 0.05  # of a column's range: no smooth term moves so far in one step
 
 
 def average_predictions(
-    fit: Fit, at: Mapping[str, Any] | None, kind: Kind, alpha: float
+    fit: Parameters, at: Mapping[str, Any] | None, kind: Kind, alpha: float
 ) -> pd.DataFrame:
     """Mean predictions with every row set to each combination of the values in `at`."""
     averages = {setting: scenario.average() for setting, scenario in _scenarios(fit, at, kind)}
-    values, errors, index = _collect(fit, averages, list(at or ()))
-    return pd.DataFrame(interval_columns(fit, values, errors, alpha), index=index)
+    collected, index = _collect(fit, averages, list(at or ()))
+    return pd.DataFrame(prediction_columns(fit, collected, alpha), index=index)
 
 
 def marginal_effects(
-    fit: Fit,
+    fit: Parameters,
     variables: str | Sequence[str] | None,
     at: Mapping[str, Any] | None,
     kind: Kind,
@@ -71,7 +71,7 @@ def marginal_effects(
 
 
 def contrast(
-    fit: Fit,
+    fit: Parameters,
     name: str,
     start: Any,
     end: Any,
@@ -112,7 +112,7 @@ def _check_predictor(design: Design, name: str) -> None:
 class _Scenario:
     """The distinct fitted rows, perhaps with predictors changed, and each one's share."""
 
-    fit: Fit
+    fit: Parameters
     kind: Kind
     frame: pd.DataFrame
     shares: Floats
@@ -141,7 +141,7 @@ class _Scenario:
 
 
 def _scenarios(
-    fit: Fit, at: Mapping[str, Any] | None, kind: Kind
+    fit: Parameters, at: Mapping[str, Any] | None, kind: Kind
 ) -> Iterator[tuple[tuple[Any, ...], _Scenario]]:
     """Each combination of the values in `at`, and the fitted rows set to it."""
     if kind == "cluster":
@@ -155,7 +155,8 @@ def _scenarios(
     if kept := [name for name in design.predictors if name not in grid]:
         codes = frame.reset_index(drop=True).groupby(kept, observed=True).ngroup().to_numpy()
     distinct = frame.iloc[np.unique(codes, return_index=True)[1]]
-    shares = np.bincount(codes, design.problem.frequencies) / fit.nobs
+    weights = design.problem.likelihood_weights
+    shares = np.bincount(codes, weights) / weights.sum()
     for values in product(*grid.values()):
         scenario = _Scenario(fit, kind, distinct, shares)
         for name, value in zip(grid, values, strict=True):
@@ -210,9 +211,9 @@ def _columns(rows: Problem) -> Floats:
 
 
 def _collect(
-    fit: Fit, results: Mapping[tuple[Any, ...], Floats], names: list[str]
-) -> tuple[Floats, Floats, pd.Index]:
-    """Values and standard errors, one per key and category."""
+    fit: Parameters, results: Mapping[tuple[Any, ...], Floats], names: list[str]
+) -> tuple[Quantity, pd.Index]:
+    """The results with their errors, one per key and category."""
     stacked, labels = np.vstack(list(results.values())), outcome_labels(fit.design)
     keys = [(*key, label) for key in results for label in labels]
     # Levels in their order of appearance, which pandas then counts as sorted.
@@ -220,11 +221,14 @@ def _collect(
         *(pd.Series(part).factorize() for part in zip(*keys, strict=True)), strict=True
     )
     index = pd.MultiIndex(levels, codes, names=[*names, labels.name]) if names else labels
-    return stacked[:, 0], delta_se(stacked[:, 1:], fit.estimate.vcov), index
+    return fit.vector.dot(stacked[:, 1:]).at(stacked[:, 0]), index
 
 
 def _effect_table(
-    fit: Fit, effects: Mapping[tuple[Any, ...], Floats], at: Mapping[str, Any] | None, alpha: float
+    fit: Parameters,
+    effects: Mapping[tuple[Any, ...], Floats],
+    at: Mapping[str, Any] | None,
+    alpha: float,
 ) -> pd.DataFrame:
-    values, errors, index = _collect(fit, effects, [*(at or ()), "variable", "contrast"])
-    return pd.DataFrame(wald_columns(values, errors, alpha), index=index)
+    collected, index = _collect(fit, effects, [*(at or ()), "variable", "contrast"])
+    return pd.DataFrame(wald_columns(collected, alpha), index=index)

@@ -63,8 +63,7 @@ def _express(columns: Floats, basis: Floats) -> tuple[Bools, Bools]:
 
 def _contains(outer: Factor, inner: Factor) -> bool:
     """Whether the clusters are the same, and `outer` allows every covariance that `inner` does."""
-    pairs = np.unique(inner.codes * outer.n_clusters + outer.codes)
-    if not len(pairs) == inner.n_clusters == outer.n_clusters:
+    if not inner.same_clusters(outer):
         return False
     draws_on, spanned = _express(inner.z, outer.z)
     needed = draws_on @ (inner.free | inner.free.T) @ draws_on.T

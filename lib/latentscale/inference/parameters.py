@@ -1,6 +1,7 @@
 """The estimates of a fit under their names."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,9 @@ import pandas as pd
 from latentscale.arrays import Floats
 from latentscale.data.design import Design
 from latentscale.estimators.results import Estimate, Record
-from latentscale.inference import tables, variance
+from latentscale.inference import variance
+from latentscale.uncertainty.delta import Quantity, from_covariance
+from latentscale.uncertainty.intervals import wald_columns
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -77,6 +80,11 @@ class Parameters:
         pairs = zip(self.design.groups, self.estimate.modes, strict=True)
         return {group.name: len(modes) for group, modes in pairs}
 
+    @cached_property
+    def vector(self) -> Quantity:
+        """`estimate.vector` with its sampling error. Every interval rests on it."""
+        return from_covariance(self.estimate.vector, self.estimate.vcov)
+
     @property
     def params(self) -> pd.Series:
         """The fixed effects. Thresholds stand in for the intercept of an ordinal model."""
@@ -85,8 +93,7 @@ class Parameters:
     @property
     def bse(self) -> pd.Series:
         """The standard errors of `params`."""
-        errors = self._errors[self.estimate.coefficient_slice]
-        return pd.Series(errors, index=list(self.design.columns))
+        return pd.Series(self._coefficients.se, index=list(self.design.columns))
 
     @property
     def tvalues(self) -> pd.Series:
@@ -96,17 +103,19 @@ class Parameters:
     @property
     def pvalues(self) -> pd.Series:
         """The two-sided p-values of `tvalues`, from the normal distribution."""
-        return tables.two_sided_p(self.tvalues)
+        return self._wald_table(0.05)["p_value"].rename(None)
 
     @property
     def thresholds(self) -> pd.Series:
         """The thresholds in P(Y <= c) = F(threshold_c - eta); empty unless ordinal."""
-        return pd.Series(self.estimate.thresholds, index=self._cuts, copy=True)
+        return pd.Series(self.estimate.thresholds, index=self.design.threshold_names, copy=True)
 
     @property
     def thresholds_se(self) -> pd.Series:
         """The standard errors of `thresholds`."""
-        return pd.Series(self._errors[: len(self._cuts)], index=self._cuts)
+        return pd.Series(
+            self.vector[self.estimate.layout.thresholds].se, self.design.threshold_names
+        )
 
     @property
     def nominal_effects(self) -> pd.DataFrame:
@@ -116,18 +125,16 @@ class Parameters:
     @property
     def nominal_effects_se(self) -> pd.DataFrame:
         """The standard errors of `nominal_effects`."""
-        return self._by_threshold(self._errors)
+        return self._by_threshold(self.vector.se)
 
     def conf_int(self, alpha: float = 0.05) -> pd.DataFrame:
         """Wald intervals for `params`, as the columns `ci_low` and `ci_high`."""
-        margin = tables.critical_value(alpha) * self.bse
-        return pd.DataFrame({"ci_low": self.params - margin, "ci_high": self.params + margin})
+        return self._wald_table(alpha)[["ci_low", "ci_high"]]
 
     def cov_params(self, *, thresholds: bool = False) -> pd.DataFrame:
         """The sampling covariance of `params` and, if asked, the thresholds and nominal effects."""
-        fixed = self.estimate.coefficient_slice
-        own = slice(0, fixed.stop) if thresholds else fixed
-        names = tables.parameter_names(self.design)[own]
+        own = self.estimate.layout.fixed if thresholds else self.estimate.layout.coefficients
+        names = self.design.parameter_names[own]
         return pd.DataFrame(self.estimate.vcov[own, own], index=names, columns=names, copy=True)
 
     @property
@@ -163,7 +170,7 @@ class Parameters:
         Random slopes count at their average over the rows. With nested factors, two members of
         one inner cluster correlate by the sum of its share and those of the factors around it.
         """
-        shares = variance.moments(self.design.problem).split(self.estimate).icc
+        shares = variance.plain_variance(self.design.problem, self.estimate).icc
         return pd.Series(shares, index=list(self.n_clusters), dtype=float)
 
     @property
@@ -204,7 +211,7 @@ class Parameters:
     def n_parameters(self) -> int:
         """The parameters estimated, variances and covariances included."""
         covariances = sum(int(factor.free.sum()) for factor in self.design.problem.factors)
-        return self.estimate.coefficient_slice.stop + covariances + (self.family == "linear")
+        return len(self.design.parameter_names) + covariances + (self.family == "linear")
 
     @property
     def aic(self) -> float | None:
@@ -222,14 +229,12 @@ class Parameters:
         return float(penalty * self.n_parameters - 2 * self.llf)
 
     @property
-    def _errors(self) -> Floats:
-        return np.sqrt(np.diag(self.estimate.vcov)[: self.estimate.coefficient_slice.stop])
+    def _coefficients(self) -> Quantity:
+        return self.vector[self.estimate.layout.coefficients]
 
-    @property
-    def _cuts(self) -> list[str]:
-        return tables.threshold_names(self.design)
+    def _wald_table(self, alpha: float) -> pd.DataFrame:
+        return pd.DataFrame(wald_columns(self._coefficients, alpha), list(self.design.columns))
 
     def _by_threshold(self, vector: Floats) -> pd.DataFrame:
-        names, cuts = list(self.design.nominal_columns), self._cuts
-        values = vector[len(cuts) : self.estimate.coefficient_slice.start]
-        return pd.DataFrame(values.reshape(len(names), len(cuts)), index=names, columns=cuts)
+        names, cuts = list(self.design.nominal_columns), self.design.threshold_names
+        return pd.DataFrame(vector[self.estimate.layout.nominal], index=names, columns=cuts)

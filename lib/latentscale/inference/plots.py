@@ -1,6 +1,5 @@
 """Figures of a fit."""
 
-import io
 from typing import Any
 
 import numpy as np
@@ -12,30 +11,22 @@ from matplotlib.ticker import AutoLocator, LogLocator, NullFormatter
 from scipy.special import ndtri
 
 from latentscale.errors import LimitError, ModelError
-from latentscale.inference.drawing import expand
-from latentscale.inference.margins import levels_of
+from latentscale.inference import tables
+from latentscale.inference.drawing import Seed, quantile_residuals
+from latentscale.inference.margins import average_predictions, levels_of
+from latentscale.inference.parameters import Parameters
 from latentscale.inference.prediction import outcome_labels
 from latentscale.inference.probabilities import Kind, centre_and_spread
-from latentscale.inference.result import Fit, Seed
 from latentscale.limits import MAX_PANELS
-from latentscale.plotting import BLUE, GREY, INK, MARKERS, PAGE_WIDTH, VERMILION, styled
+from latentscale.plotting import BLUE, GREY, INK, MARKERS, VERMILION, panels, plain_text, styled
 
 _GRID = 25  # values along a numeric predictor
 _NAMED_CLUSTERS = 40  # the most that get a label each
 _BINS = 12
 
 
-class Plot(Figure):
-    """A figure that a notebook shows once, whether or not pyplot has been set up."""
-
-    def _repr_png_(self) -> bytes:
-        image = io.BytesIO()
-        self.savefig(image, format="png")
-        return image.getvalue()
-
-
 @styled()
-def predictions(fit: Fit, variable: str, by: str | None, kind: Kind, alpha: float) -> Figure:
+def predictions(fit: Parameters, variable: str, by: str | None, kind: Kind, alpha: float) -> Figure:
     """Average predictions along a predictor: lines for a number, points for a factor."""
     if by == variable:
         raise ModelError(f"by= must name another predictor than {variable!r}.")
@@ -43,10 +34,13 @@ def predictions(fit: Fit, variable: str, by: str | None, kind: Kind, alpha: floa
     values = levels or list(np.linspace(column.min(), column.max(), _GRID))
     settings = [{}] if by is None else [{by: value} for value in _panel_values(fit, by)]
     width = 2 if len(settings) == 4 else min(len(settings), 3)
-    figure, grid = new_plot(-(-len(settings) // width), width, sharey=True)
+    figure, layout = panels(
+        down := -(-len(settings) // width), width, height=0.9 + 2.6 * down, sharey=True
+    )
+    grid = layout.ravel()
     shown = _series(fit)
     for axes, setting in zip(grid, settings, strict=False):
-        table = fit.average_predictions({variable: values, **setting}, kind=kind, alpha=alpha)
+        table = average_predictions(fit, {variable: values, **setting}, kind, alpha)
         handles = []
         for at, (category, (_, colour)) in enumerate(shown.items()):
             own = table[table.index.get_level_values(-1) == category]
@@ -84,13 +78,16 @@ def predictions(fit: Fit, variable: str, by: str | None, kind: Kind, alpha: floa
 
 
 @styled()
-def clusters(fit: Fit, group: str | None, alpha: float) -> Figure:
+def clusters(fit: Parameters, group: str | None, alpha: float) -> Figure:
     """A panel per random term, with the clusters ranked by the first."""
-    table = fit.cluster_effects(group, alpha)
+    table = tables.cluster_table(fit, group, alpha)
     terms = table.index.unique(1)
     ranks = np.argsort(table["estimate"].to_numpy()[:: len(terms)])
     named = len(ranks) <= _NAMED_CLUSTERS
-    figure, grid = new_plot(1, len(terms), 1.4 + 0.17 * len(ranks) if named else 4.2, sharey=True)
+    figure, layout = panels(
+        1, len(terms), height=1.4 + 0.17 * len(ranks) if named else 4.2, sharey=True
+    )
+    grid = layout.ravel()
     for at, (axes, term) in enumerate(zip(grid, terms, strict=True)):
         _forest(axes, table.iloc[at :: len(terms)].iloc[ranks], 0, dense=not named)
         axes.set_xlabel(f"Random effect: {plain_text(term)}")
@@ -103,16 +100,17 @@ def clusters(fit: Fit, group: str | None, alpha: float) -> Figure:
 
 
 @styled()
-def coefficients(fit: Fit, alpha: float, odds_ratios: bool) -> Figure:
+def coefficients(fit: Parameters, alpha: float, odds_ratios: bool) -> Figure:
     """The coefficients and threshold-specific effects, without the intercept."""
-    table = fit.tidy(alpha, profile=False).set_index("term").drop("Intercept", errors="ignore")
+    table = tables.tidy(fit, pd.DataFrame(), alpha).set_index("term")
+    table = table.drop("Intercept", errors="ignore")
     table = table[table["component"].isin(["fixed", "nominal"])].iloc[::-1]
     if table.empty:
         raise ModelError("The model has no coefficients to plot.")
     table = table[["estimate", "ci_low", "ci_high"]]
-    figure, (axes,) = new_plot(1, 1, 1.2 + 0.28 * len(table))
+    figure, ((axes,),) = panels(height=1.2 + 0.28 * len(table))
     if odds_ratios:
-        fit.odds_ratios(alpha)  # refuses other links
+        tables.odds_ratios(fit, alpha)  # refuses other links
         table = np.exp(table)
         axes.set_xscale("log")
         span = max(table["ci_high"].max(), 1) / min(table["ci_low"].min(), 1)
@@ -128,11 +126,10 @@ def coefficients(fit: Fit, alpha: float, odds_ratios: bool) -> Figure:
 
 
 @styled()
-def residuals(fit: Fit, against: str | None, kind: Kind, seed: Seed) -> Figure:
+def residuals(fit: Parameters, against: str | None, kind: Kind, seed: Seed) -> Figure:
     """A normal quantile plot, and the residuals with their means in bins."""
-    values = fit.residuals(kind, seed=seed).to_numpy()
-    problem, rows = expand(fit.design.problem)
-    figure, (quantiles, trend) = new_plot(1, 2, sharey=True)
+    values, rows = quantile_residuals(fit.design.problem, fit.estimate, seed, kind)
+    figure, ((quantiles, trend),) = panels(1, 2, height=3.5, sharey=True)
     dots: dict[str, Any] = {"s": 8, "linewidths": 0, "rasterized": True}
     expected = ndtri((np.arange(len(values)) + 0.5) / len(values))
     quantiles.axline((0, 0), slope=1, color=INK, linewidth=0.8)
@@ -140,7 +137,7 @@ def residuals(fit: Fit, against: str | None, kind: Kind, seed: Seed) -> Figure:
     quantiles.set(xlabel="Normal quantile", ylabel="Quantile residual")
 
     if against is None:
-        x = centre_and_spread(problem, fit.estimate, kind)[0]
+        x = centre_and_spread(fit.design.problem, fit.estimate, kind)[0][rows]
     elif (levels := levels_of(fit.design, against)) is None:
         x = fit.design.frame[against].to_numpy()[rows]
     else:
@@ -157,15 +154,7 @@ def residuals(fit: Fit, against: str | None, kind: Kind, seed: Seed) -> Figure:
     return figure
 
 
-def new_plot(
-    rows: int, columns: int, height: float | None = None, **options: Any
-) -> tuple[Figure, list[Axes]]:
-    """A page-wide `Plot` and its panels, row by row."""
-    figure = Plot(figsize=(PAGE_WIDTH, height or 0.9 + 2.6 * rows))
-    return figure, list(figure.subplots(rows, columns, squeeze=False, **options).flat)
-
-
-def _panel_values(fit: Fit, name: str) -> list[Any]:
+def _panel_values(fit: Parameters, name: str) -> list[Any]:
     """A factor's levels, or a number's quartiles."""
     levels = levels_of(fit.design, name)
     if levels is None:
@@ -179,7 +168,7 @@ def _panel_values(fit: Fit, name: str) -> list[Any]:
     return levels
 
 
-def _series(fit: Fit) -> dict[Any, tuple[str, Any]]:
+def _series(fit: Parameters) -> dict[Any, tuple[str, Any]]:
     """The label and colour of each category that is drawn. Ordered categories share a ramp."""
     categories = list(outcome_labels(fit.design))
     colours: Any = colormaps["viridis"](np.linspace(0, 0.88, len(categories)))
@@ -199,8 +188,3 @@ def _forest(axes: Axes, table: pd.DataFrame, null: float, dense: bool = False) -
     axes.plot(table["estimate"], places, "o", color=BLUE, markersize=1.5 if dense else 5)
     axes.set_ylim(-0.7, len(table) - 0.3)
     axes.grid(visible=False, axis="y")
-
-
-def plain_text(label: Any) -> str:
-    """A label that matplotlib will not read as mathematics."""
-    return str(label).replace("$", r"\$")

@@ -1,13 +1,10 @@
 """Predictions for rows of data."""
 
-from __future__ import annotations
-
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import expit, logit
 
 from latentscale.arrays import Bools, Floats
 from latentscale.data.cases import as_frame
@@ -15,19 +12,23 @@ from latentscale.data.design import Design
 from latentscale.data.groups import UNSEEN
 from latentscale.errors import DataError
 from latentscale.estimators.problem import Problem
+from latentscale.inference.conditional import random_part_error
+from latentscale.inference.parameters import Parameters
 from latentscale.inference.probabilities import (
     Kind,
     category_probabilities,
     chunks,
-    jacobian,
     predictor_slopes,
-    take_rows,
+    with_jacobian,
 )
-from latentscale.inference.tables import critical_value, delta_se
 from latentscale.messages import listing, plain
-
-if TYPE_CHECKING:
-    from latentscale.inference.result import Fit
+from latentscale.uncertainty.delta import Quantity, Source
+from latentscale.uncertainty.intervals import (
+    Uncertain,
+    interval_columns,
+    probability_limits,
+    wald_limits,
+)
 
 
 def outcome_labels(design: Design) -> pd.Index:
@@ -62,62 +63,54 @@ def encode(design: Design, data: Any, kind: Kind) -> tuple[Problem, Bools, pd.In
         nominal=rows.nominal,
         factors=tuple(replace(factor, codes=codes, z=z) for factor, codes, z in factors),
         weights=None,
+        sampling_weights=None,
     )
-    return take_rows(problem, np.flatnonzero(complete)), complete, rows.index
+    return problem.take(np.flatnonzero(complete)), complete, rows.index
 
 
-def predict(fit: Fit, data: Any, kind: Kind) -> pd.DataFrame:
+def predict(fit: Parameters, data: Any, kind: Kind) -> pd.DataFrame:
     """One row per row of data, one column per category."""
     rows, complete, index = encode(fit.design, data, kind)
     values = _padded(category_probabilities(rows, fit.estimate, kind), complete)
     return pd.DataFrame(values, index=index, columns=outcome_labels(fit.design).rename(None))
 
 
-def prediction_table(fit: Fit, data: Any, kind: Kind, alpha: float) -> pd.DataFrame:
+def prediction_table(fit: Parameters, data: Any, kind: Kind, alpha: float) -> pd.DataFrame:
     """One row per row of data and category, with standard errors and intervals."""
     rows, complete, index = encode(fit.design, data, kind)
-    values = _padded(category_probabilities(rows, fit.estimate, kind), complete)
-    errors = _padded(_standard_errors(fit, rows, kind, values.shape[1]), complete)
     labels = outcome_labels(fit.design)
-    table = pd.DataFrame(
-        interval_columns(fit, values.ravel(), errors.ravel(), alpha),
-        index=index.repeat(len(labels)),
-    )
+    numbers = _padded(_predictions(fit, rows, kind, len(labels)), complete)
+    columns = prediction_columns(fit, Uncertain(*numbers.reshape(-1, 3).T), alpha)
+    table = pd.DataFrame(columns, index=index.repeat(len(labels)))
     return table.set_index(labels.take(np.tile(np.arange(len(labels)), len(index))), append=True)
 
 
-def interval_columns(fit: Fit, values: Floats, se: Floats, alpha: float) -> dict[str, Floats]:
+def prediction_columns(
+    fit: Parameters, one: Quantity | Uncertain, alpha: float
+) -> dict[str, Floats]:
     """Predictions with intervals. Those of probabilities are formed on the logit scale."""
-    margin = critical_value(alpha) * se
-    if fit.family == "linear":
-        low, high = values - margin, values + margin
-    else:
-        inside = np.clip(values, 1e-15, 1 - 1e-15)
-        margin = margin / (inside * (1 - inside))
-        low = np.minimum(expit(logit(inside) - margin), values)
-        high = np.maximum(expit(logit(inside) + margin), values)
-    return {"estimate": values, "se": se, "ci_low": low, "ci_high": high}
+    limits = wald_limits if fit.family == "linear" else probability_limits
+    return interval_columns(one, limits(one, alpha))
 
 
-def _standard_errors(fit: Fit, rows: Problem, kind: Kind, width: int) -> Floats:
-    estimate = fit.estimate
-    own_effects = kind == "cluster" and bool(rows.factors)
-    if own_effects:
-        from latentscale.inference.conditional import random_part_error
-
+def _predictions(fit: Parameters, rows: Problem, kind: Kind, width: int) -> Floats:
+    """(n, C, 3) each prediction as an `Uncertain`."""
+    estimate, numbers = fit.estimate, np.empty((len(rows.x), width, 3))
+    if own_effects := kind == "cluster" and bool(rows.factors):
         variance, response = random_part_error(fit.design.problem, estimate, rows)
-    errors = np.empty((len(rows.x), width))
     for part, piece in chunks(rows, estimate):
-        gradient, spread = jacobian(piece, estimate, kind), np.zeros(1)
+        values, gradient = with_jacobian(piece, estimate, kind)
+        effects = {}
         if own_effects:
-            slopes = predictor_slopes(piece, estimate, kind)
-            gradient = gradient + slopes[:, :, None] * response[part, None]
-            spread = slopes * np.sqrt(variance[part, None])
-        errors[part] = np.hypot(delta_se(gradient, estimate.vcov), spread)
-    return errors
+            slopes = predictor_slopes(piece, estimate, kind)[:, :, None]
+            gradient = gradient + slopes * response[part, None]
+            effects[Source("random effects")] = slopes * np.sqrt(variance[part, None, None])
+        one = fit.vector.dot(gradient) + Quantity(np.zeros_like(values), effects)
+        numbers[part] = np.stack([values, one.se, one.df], axis=-1)
+    return numbers
 
 
 def _padded(values: Floats, complete: Bools) -> Floats:
-    full = np.full((len(complete), values.shape[1]), np.nan)
+    full = np.full((len(complete), *values.shape[1:]), np.nan)
     full[complete] = values
     return full

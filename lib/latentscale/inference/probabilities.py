@@ -4,16 +4,16 @@ The rows to predict come as a `Problem`, whose outcome is not read. For other va
 predictors, pass `dataclasses.replace(problem, x=...)`.
 """
 
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Iterator
 from typing import Literal, get_args
 
 import numpy as np
 
-from latentscale.arrays import Floats, Ints
+from latentscale.arrays import Floats
 from latentscale.errors import ModelError
+from latentscale.estimators.layout import Layout
 from latentscale.estimators.problem import Problem
-from latentscale.estimators.results import Estimate
+from latentscale.estimators.results import Estimate, linear_predictor
 from latentscale.inference.averaging import averaged_cdf
 
 Kind = Literal["population", "typical", "cluster"]
@@ -36,41 +36,39 @@ def category_probabilities(
     return _probabilities(problem, cumulative)
 
 
-def jacobian(problem: Problem, estimate: Estimate, kind: Kind) -> Floats:
-    """(n, C, len(vector)) derivatives of `category_probabilities`, with the modes held fixed."""
-    return with_jacobian(problem, estimate, kind)[1]
-
-
 def with_jacobian(problem: Problem, estimate: Estimate, kind: Kind) -> tuple[Floats, Floats]:
-    """`category_probabilities` and their `jacobian`, for the price of one."""
+    """`category_probabilities`, and their (n, C, len(vector)) derivatives with the modes held."""
     eta, spread = centre_and_spread(problem, estimate, kind)
-    n, size = len(eta), len(estimate.vcov)
-    fixed = estimate.coefficient_slice
+    layout = estimate.layout
     if problem.family == "linear":
-        result = np.zeros((n, 1, size))
-        result[:, 0, fixed] = problem.x
-        return eta[:, None], result
+        return eta[:, None], by_parameters(problem, layout, np.ones((len(eta), 1)))
     cumulative, by_location, by_spread = averaged_cdf(
         problem.link, locations(problem, estimate, eta), spread
     )
-    result = np.zeros((*by_location.shape, size))
-    result[:, :, fixed] = direction(problem) * by_location[:, :, None] * problem.x[:, None]
-    cuts = estimate.thresholds.size
-    for cut in range(cuts):
-        result[:, cut, cut] = by_location[:, cut]
-        if problem.nominal is not None:
-            result[:, cut, cuts + cut : fixed.start : cuts] = (
-                -by_location[:, [cut]] * problem.nominal
-            )
+    by_cuts = by_location[:, :, None] * np.eye(by_location.shape[1])
+    result = by_parameters(problem, layout, -problem.sign * by_location, by_cuts)
     if spread.any():
-        # s^2 is the sum over factors of |z'L|^2, so ds/dL = z z'L / s.
-        outer = [
-            (factor.z[:, :, None] * (factor.z @ root)[:, None]).reshape(n, -1)
-            for factor, root in zip(problem.factors, estimate.roots, strict=True)
-        ]
-        by_root = np.hstack(outer) / np.where(spread > 0, spread, 1)[:, None]
-        result[:, :, fixed.stop :] = by_spread[:, :, None] * by_root[:, None]
+        by_spread = by_spread / np.where(spread > 0, spread, 1)[:, None]
+        for factor, root, entries in zip(
+            problem.factors, estimate.roots, layout.roots, strict=True
+        ):
+            # s^2 is the sum over factors of |z'L|^2, so ds/dL = z z'L / s.
+            outer = factor.z[:, :, None] * (factor.z @ root)[:, None]
+            result[:, :, entries] = by_spread[:, :, None, None] * outer[:, None]
     return _probabilities(problem, cumulative), _by_category(problem, result, last=0.0)
+
+
+def by_parameters(
+    problem: Problem, layout: Layout, by_eta: Floats, by_cuts: Floats | None = None
+) -> Floats:
+    """(n, k, len(vector)) from derivatives (n, k) by eta and (n, k, K) by the thresholds."""
+    result = np.zeros((*by_eta.shape, layout.size))
+    result[:, :, layout.coefficients] = by_eta[:, :, None] * problem.x[:, None]
+    if by_cuts is not None and layout.thresholds.size:
+        result[:, :, layout.thresholds] = by_cuts
+        if problem.nominal is not None:
+            result[:, :, layout.nominal] = -by_cuts[:, :, None] * problem.nominal[:, None, :, None]
+    return result
 
 
 def predictor_slopes(problem: Problem, estimate: Estimate, kind: Kind) -> Floats:
@@ -79,7 +77,7 @@ def predictor_slopes(problem: Problem, estimate: Estimate, kind: Kind) -> Floats
     if problem.family == "linear":
         return np.ones((len(eta), 1))
     density = averaged_cdf(problem.link, locations(problem, estimate, eta), spread).by_location
-    return direction(problem) * _by_category(problem, density, last=0.0)
+    return -problem.sign * _by_category(problem, density, last=0.0)
 
 
 def centre_and_spread(problem: Problem, estimate: Estimate, kind: Kind) -> tuple[Floats, Floats]:
@@ -92,22 +90,6 @@ def centre_and_spread(problem: Problem, estimate: Estimate, kind: Kind) -> tuple
             variance += np.square(factor.z @ root).sum(axis=1)
     effects = estimate.modes if kind == "cluster" else None
     return linear_predictor(problem, estimate, effects), np.sqrt(variance)
-
-
-def linear_predictor(
-    problem: Problem, estimate: Estimate, effects: Sequence[Floats] | None = None
-) -> Floats:
-    """(n,) x'beta, plus z'u where `effects` gives a (J, q) array for each factor."""
-    eta = problem.x @ estimate.coefficients
-    if effects is not None:
-        for factor, effect in zip(problem.factors, effects, strict=True):
-            eta += np.einsum("nq,nq->n", factor.z, effect[factor.codes])
-    return eta
-
-
-def direction(problem: Problem) -> int:
-    """The sign with which the linear predictor enters F."""
-    return 1 if problem.family == "binary" else -1
 
 
 def locations(problem: Problem, estimate: Estimate, eta: Floats) -> Floats:
@@ -134,24 +116,12 @@ def count_crossed(problem: Problem, estimate: Estimate) -> int:
     return int((np.diff(cuts) < 0).any(axis=1).sum())
 
 
-def take_rows(problem: Problem, rows: slice | Ints) -> Problem:
-    """Some rows of a problem, with the clusters numbered as before."""
-    return replace(
-        problem,
-        y=problem.y[rows],
-        x=problem.x[rows],
-        factors=tuple(replace(f, codes=f.codes[rows], z=f.z[rows]) for f in problem.factors),
-        weights=None if problem.weights is None else problem.weights[rows],
-        nominal=None if problem.nominal is None else problem.nominal[rows],
-    )
-
-
 def chunks(problem: Problem, estimate: Estimate) -> Iterator[tuple[slice, Problem]]:
     """The rows in pieces whose Jacobians are small enough to hold."""
     length = max(1, _CHUNK_CELLS // (len(estimate.vcov) * (estimate.thresholds.size + 2)))
     for start in range(0, len(problem.x), length):
         rows = slice(start, start + length)
-        yield rows, take_rows(problem, rows)
+        yield rows, problem.take(rows)
 
 
 def _probabilities(problem: Problem, cumulative: Floats) -> Floats:
@@ -159,6 +129,6 @@ def _probabilities(problem: Problem, cumulative: Floats) -> Floats:
 
 
 def _by_category(problem: Problem, cumulative: Floats, last: float) -> Floats:
-    """Differences along axis 1. A binary model cumulates from the top, so it is turned round."""
+    """Differences along axis 1, turned round for a mirrored model."""
     steps = np.diff(cumulative, axis=1, prepend=0.0, append=last)
-    return steps[:, ::-1] if problem.family == "binary" else steps
+    return steps[:, :: problem.sign]

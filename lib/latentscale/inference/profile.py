@@ -16,16 +16,16 @@ terms, measured from a correlation of 1 for the upper limit and of -1 for the lo
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from itertools import combinations_with_replacement
 
 import numpy as np
-from scipy.special import ndtri
 
 from latentscale.arrays import Bools, Floats
 from latentscale.estimators import surface
+from latentscale.estimators.differences import differentiate
 from latentscale.estimators.newton import Evaluation, difference_hessian, maximise
 from latentscale.estimators.problem import Problem
 from latentscale.estimators.results import Estimate
+from latentscale.uncertainty.intervals import critical_value
 
 _Square = Callable[[Floats], float]  # g^2, which is smooth at the edge, where g is not
 
@@ -42,12 +42,12 @@ _NUDGE = 0.05  # off the boundary, where the gradient shows no way out
 _DIFFERENCE = 1e-4
 
 
-def variance_limits(problem: Problem, estimate: Estimate, alpha: float) -> tuple[Floats, ...]:
+def profile_limits(problem: Problem, estimate: Estimate, alpha: float) -> tuple[Floats, ...]:
     """(q, q, 2) limits for each factor: SDs on the diagonal and correlations below it.
 
     A limit that was not found is NaN, as is every entry that the model does not estimate.
     """
-    profiler = _Profiler(problem, estimate, z=float(ndtri(1 - alpha / 2)))
+    profiler = _Profiler(problem, estimate, z=critical_value(alpha))
     return tuple(profiler.limits(index, f.free) for index, f in enumerate(problem.factors))
 
 
@@ -208,21 +208,11 @@ class _Spring:
 
     def derivatives(self, phi: Floats) -> tuple[float, Floats, Floats]:
         """g with its gradient and Hessian, from central differences of g^2."""
-        square, size = self.square, len(phi)
-        steps = _DIFFERENCE * np.eye(size)
-        middle = square(phi)
-        gradient, hessian = np.zeros(size), np.zeros((size, size))
-        second = {}
-        for i in self.active:
-            up, down = square(phi + steps[i]), square(phi - steps[i])
-            gradient[i] = (up - down) / (2 * _DIFFERENCE)
-            second[i] = up + down - 2 * middle
-        for i, j in combinations_with_replacement(self.active, 2):
-            change = second[i]
-            if i != j:
-                both = square(phi + steps[i] + steps[j]) + square(phi - steps[i] - steps[j])
-                change = (both - 2 * middle - second[i] - second[j]) / 2
-            hessian[i, j] = hessian[j, i] = change / _DIFFERENCE**2
+        axes = np.eye(len(phi))[self.active]
+        middle, gradient, hessian = differentiate(
+            lambda move: self.square(phi + move @ axes), len(axes), _DIFFERENCE
+        )
+        gradient, hessian = gradient @ axes, axes.T @ hessian @ axes
         g = np.sqrt(max(middle, 1e-100))
         gradient /= 2 * g
         return g, gradient, (hessian / 2 - np.outer(gradient, gradient)) / g

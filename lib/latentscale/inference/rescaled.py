@@ -6,7 +6,7 @@ import pandas as pd
 
 from latentscale.inference import tables
 from latentscale.inference.parameters import Parameters
-from latentscale.inference.standardisation import rescale, standardising_factor
+from latentscale.inference.standardisation import rescale
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -23,11 +23,7 @@ class Rescaled(Parameters):
 
     def tidy(self, alpha: float = 0.05) -> pd.DataFrame:
         """One row per parameter, as in `Fit.tidy`, with the residual SD."""
-        parts = (
-            tables.parameter_table(self, alpha),
-            tables.variance_table(self, None, residual=True),
-        )
-        return tables.stacked(parts)
+        return tables.tidy(self, tables.variance_table(self, None, residual=True), alpha)
 
     def __repr__(self) -> str:
         table = self.tidy()[["component", "group", "term", "estimate", "se"]].fillna({"group": ""})
@@ -40,6 +36,5 @@ class Rescaled(Parameters):
 
 def rescaled(fit: Parameters, variance: float) -> Rescaled:
     """`fit` on the scale where its latent response has this variance."""
-    arguments = fit.design.problem, fit.estimate, variance
-    factor = standardising_factor(*arguments)
-    return Rescaled(fit.design, rescale(*arguments), fit.points, fit.clustered_by, factor)
+    estimate, factor = rescale(fit.design.problem, fit.estimate, variance)
+    return Rescaled(fit.design, estimate, fit.points, fit.clustered_by, factor)

@@ -2,27 +2,28 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from importlib import import_module
-from types import ModuleType
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
 
 from latentscale.arrays import Floats
+from latentscale.data.columns import as_list
 from latentscale.errors import ModelError
 from latentscale.inference import drawing, hypotheses, margins, prediction, robust, tables
+from latentscale.inference.drawing import Seed
 from latentscale.inference.hypotheses import ChiSquare
 from latentscale.inference.parameters import Parameters
 from latentscale.inference.probabilities import Kind
-from latentscale.inference.profile import variance_limits
+from latentscale.inference.profile import profile_limits
 from latentscale.inference.proportional import proportional_odds_tests
+from latentscale.inference.report import fit_dict, fit_summary
 from latentscale.inference.rescaled import Rescaled, rescaled
+from latentscale.inference.summary import Summary
+from latentscale.uncertainty.intervals import check_alpha
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
-
-Seed = int | np.random.Generator | None
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -52,13 +53,13 @@ class Fit(Parameters):
 
     # Tables
 
-    def summary(self, alpha: float = 0.05, *, profile: bool = True) -> Any:
+    def summary(self, alpha: float = 0.05, *, profile: bool = True) -> Summary:
         """The whole fit, to print as text or to show as HTML in a notebook.
 
         `profile=False` leaves out the intervals of the variance components, each of which costs
         about as much as two fits.
         """
-        return _presenter("summary").fit_summary(self, alpha, profile)
+        return fit_summary(self, self.tidy(alpha, profile=profile), alpha, profile)
 
     def tidy(self, alpha: float = 0.05, *, profile: bool = True) -> pd.DataFrame:
         """One row per parameter.
@@ -66,29 +67,18 @@ class Fit(Parameters):
         The columns are `component` ("fixed", "threshold", "nominal", "sd" or "correlation"),
         `group`, `term`, `estimate`, `se`, `z`, `p_value`, `ci_low` and `ci_high`.
         """
-        parts = (
-            tables.parameter_table(self, alpha),
-            self.variance_components(alpha, profile=profile),
-        )
-        return tables.stacked(parts)
+        return tables.tidy(self, self.variance_components(alpha, profile=profile), alpha)
 
     def to_dict(self, alpha: float = 0.05, *, profile: bool = True) -> dict[str, Any]:
         """The fit in plain types, ready for `json.dumps`. What is undefined is None."""
-        return _presenter("export").as_dict(self, alpha, profile)
+        return fit_dict(self, self.tidy(alpha, profile=profile), alpha)
 
     def odds_ratios(self, alpha: float = 0.05) -> pd.DataFrame:
         """Odds ratios for a higher outcome, with intervals; for the logit link only.
 
         With random effects they compare two members of one cluster.
         """
-        if self.link != "logit":
-            raise ModelError(
-                f"Only the logit link has odds ratios, and this fit's is {self.link}. "
-                "marginal_effects() serves any link."
-            )
-        table = pd.concat([self.params.rename("odds_ratio"), self.conf_int(alpha)], axis=1)
-        with np.errstate(over="ignore"):
-            return np.exp(table.drop(index="Intercept", errors="ignore"))
+        return tables.odds_ratios(self, alpha)
 
     def variance_components(self, alpha: float = 0.05, *, profile: bool = True) -> pd.DataFrame:
         """SDs and correlations of the random effects, with profile-likelihood intervals.
@@ -97,12 +87,12 @@ class Fit(Parameters):
         Quasi-likelihood and penalised fits maximise no likelihood, and get none. Nor does the
         residual SD of a linear model.
         """
-        tables.critical_value(alpha)
+        check_alpha(alpha)
         linear = self.family == "linear"
         if not (profile and self.can_profile):
             return tables.variance_table(self, None, residual=linear)
         if alpha not in self._limits:
-            self._limits[alpha] = variance_limits(self.design.problem, self.estimate, alpha)
+            self._limits[alpha] = profile_limits(self.design.problem, self.estimate, alpha)
         return tables.variance_table(self, self._limits[alpha], residual=linear)
 
     def cluster_effects(self, group: str | None = None, alpha: float = 0.05) -> pd.DataFrame:
@@ -203,7 +193,7 @@ class Fit(Parameters):
 
     def wald_test(self, terms: str | Sequence[str]) -> ChiSquare:
         """The joint test that some terms (`temp`) or coefficients (`temp[T.warm]`) are zero."""
-        return hypotheses.wald_test(self, tables.as_list(terms))
+        return hypotheses.wald_test(self, as_list(terms))
 
     def wald_tests(self) -> pd.DataFrame:
         """The Wald test of each term, with all the others kept in the model."""
@@ -260,13 +250,10 @@ class Fit(Parameters):
         With `kind="cluster"` they are taken about each cluster's predicted effects, which makes
         them a little too narrow in small clusters.
         """
-        problem, rows = drawing.expand(self.design.problem)
-        # A stream of its own, in case the same seed simulated the outcome.
-        (rng,) = drawing.generator(seed).spawn(1)
-        values = drawing.quantile_residuals(problem, self.estimate, rng, kind)
+        values, rows = drawing.quantile_residuals(self.design.problem, self.estimate, seed, kind)
         return pd.Series(values, index=self.design.cases.index[rows], name="residual")
 
-    # Plots
+    # Plots. They import matplotlib, which takes as long as all the rest, only when called.
 
     def plot_predictions(
         self,
@@ -277,27 +264,26 @@ class Fit(Parameters):
         alpha: float = 0.05,
     ) -> "Figure":
         """Average predicted probabilities along a predictor, with a panel per level of `by`."""
-        return _presenter("plots").predictions(self, variable, by, kind, alpha)
+        from latentscale.inference import plots
+
+        return plots.predictions(self, variable, by, kind, alpha)
 
     def plot_clusters(self, group: str | None = None, alpha: float = 0.05) -> "Figure":
         """A caterpillar plot: the clusters' predicted effects in rank order, with intervals."""
-        return _presenter("plots").clusters(self, group, alpha)
+        from latentscale.inference import plots
+
+        return plots.clusters(self, group, alpha)
 
     def plot_coefficients(self, alpha: float = 0.05, *, odds_ratios: bool = False) -> "Figure":
         """The coefficients, or their odds ratios, with intervals."""
-        return _presenter("plots").coefficients(self, alpha, odds_ratios)
+        from latentscale.inference import plots
+
+        return plots.coefficients(self, alpha, odds_ratios)
 
     def plot_residuals(
         self, against: str | None = None, *, kind: Kind = "population", seed: Seed = 0
     ) -> "Figure":
         """`residuals` against normal quantiles, and against a predictor or the linear predictor."""
-        return _presenter("plots").residuals(self, against, kind, seed)
+        from latentscale.inference import plots
 
-
-def _presenter(name: str) -> ModuleType:
-    """A module that only presents a fit.
-
-    It is imported by name to keep it out of this module's fingerprint, so that an edit to prose
-    or plots recomputes no study.
-    """
-    return import_module(f"latentscale.inference.{name}")
+        return plots.residuals(self, against, kind, seed)

@@ -1,4 +1,4 @@
-"""Cluster-robust covariances."""
+"""The clusters that `Fit.robust` is asked for."""
 
 from dataclasses import replace
 from typing import Any
@@ -6,14 +6,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from latentscale import estimators
-from latentscale.arrays import Floats, Ints
+from latentscale.arrays import Ints
 from latentscale.data.columns import clean_column
 from latentscale.data.design import Design
 from latentscale.errors import DataError, ModelError
-from latentscale.estimators.problem import Problem
 from latentscale.estimators.results import Estimate
-from latentscale.inference.probabilities import linear_predictor
+from latentscale.uncertainty.sandwich import sandwich
 
 
 def robust_estimate(design: Design, estimate: Estimate, cluster: Any) -> tuple[Estimate, str]:
@@ -25,37 +23,21 @@ def robust_estimate(design: Design, estimate: Estimate, cluster: Any) -> tuple[E
             "Refit with method='ml'."
         )
     if cluster is None and not design.groups:
-        # A row of weight w stands for w observations, each with a w-th of its score.
-        scores = _influence(problem, estimate, np.arange(len(problem.y)))
-        scores = scores / np.sqrt(problem.frequencies)[:, None]
-        count, description = int(problem.frequencies.sum()), "each observation"
-    else:
-        name, codes = _clusters(design, cluster)
-        count = int(codes.max()) + 1
-        if count < 2:
-            raise DataError(f"Robust standard errors need several clusters; {name} has one.")
-        for group, factor in zip(design.groups, problem.factors, strict=True):
-            if len(np.unique(factor.codes * count + codes)) > factor.n_clusters:
-                raise ModelError(
-                    f"Some clusters of {group.name!r} span several of {name}. Robust standard "
-                    "errors need clusters that hold the clusters of every random effect whole, "
-                    "which crossed factors rarely allow."
-                )
-        scores = _influence(problem, estimate, codes)
-        description = f"{name} ({count:,} clusters)"
-    return replace(estimate, vcov=scores.T @ scores * (count / (count - 1))), description
-
-
-def _influence(problem: Problem, estimate: Estimate, codes: Ints) -> Floats:
-    """(J, len(vector)) each cluster's influence on the estimates."""
-    if problem.family != "linear":
-        return estimators.cluster_scores(problem, estimate, codes)
-    # The score is X' inverse(V) (y - X b), and inverse(V) takes the predicted effects off y - X b.
-    residuals = problem.y - linear_predictor(problem, estimate, estimate.modes)
-    pull = problem.frequencies * residuals / estimate.residual_variance
-    scores = np.zeros((codes.max() + 1, problem.x.shape[1]))
-    np.add.at(scores, codes, problem.x * pull[:, None])
-    return scores @ estimate.vcov[estimate.coefficient_slice]
+        count = problem.frequencies.sum()
+        vcov = sandwich(problem, estimate, None).covariance * count / (count - 1)
+        return replace(estimate, vcov=vcov), "each observation"
+    name, codes = _clusters(design, cluster)
+    if (count := int(codes.max()) + 1) < 2:
+        raise DataError(f"Robust standard errors need several clusters; {name} has one.")
+    for group, factor in zip(design.groups, problem.factors, strict=True):
+        if factor.within(codes) is None:
+            raise ModelError(
+                f"Some clusters of {group.name!r} span several of {name}. Robust standard "
+                "errors need clusters that hold the clusters of every random effect whole, "
+                "which crossed factors rarely allow."
+            )
+    vcov = sandwich(problem, estimate, codes).covariance
+    return replace(estimate, vcov=vcov), f"{name} ({count:,} clusters)"
 
 
 def _clusters(design: Design, cluster: Any) -> tuple[str, Ints]:

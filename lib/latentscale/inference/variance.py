@@ -7,85 +7,99 @@ With y* = x'beta + the sum over factors of z'u + e,
 Moments are those of the rows fitted: weighted, and divided by the number of observations.
 """
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 
-from latentscale.arrays import Floats
 from latentscale.errors import ModelError
 from latentscale.estimators.problem import Problem
 from latentscale.estimators.results import Estimate
+from latentscale.uncertainty.delta import Quantity, known
+
+Number = TypeVar("Number", float, Quantity)
 
 
 @dataclass(frozen=True)
-class LatentVariance:
+class LatentVariance(Generic[Number]):
     """The parts of Var(y*). `random` has one entry per grouping factor."""
 
-    fixed: float
-    random: tuple[float, ...]
-    residual: float
+    fixed: Number
+    random: tuple[Number, ...]
+    residual: Number
 
     @property
-    def unexplained(self) -> float:
+    def unexplained(self) -> Number:
         """What is left given the predictors: the random parts and the residual."""
-        return sum(self.random) + self.residual
+        return sum(self.random, self.residual)
 
     @property
-    def total(self) -> float:
+    def total(self) -> Number:
         """Var(y*)."""
         return self.fixed + self.unexplained
 
     @property
-    def icc(self) -> tuple[float, ...]:
+    def icc(self) -> tuple[Number, ...]:
         """Each factor's share of the unexplained variance."""
         return tuple(part / self.unexplained for part in self.random)
 
     @property
-    def marginal_r_squared(self) -> float:
+    def marginal_r_squared(self) -> Number:
         """The share of the fixed effects (McKelvey and Zavoina's R-squared)."""
         return self.fixed / self.total
 
     @property
-    def conditional_r_squared(self) -> float:
+    def conditional_r_squared(self) -> Number:
         """The share of the fixed and random effects together."""
-        return 1 - self.residual / self.total
+        return (self.total - self.residual) / self.total
 
 
-@dataclass(frozen=True)
-class Moments:
-    """All that Var(y*) needs of the data, so that many estimates can share one pass over it.
-
-    Attributes
-    ----------
-    fixed : (p, p) covariance of the fixed design.
-    random : (q, q) mean of z z' = mz mz' + Sz, for each factor.
-    """
-
-    fixed: Floats
-    random: tuple[Floats, ...]
-
-    def split(self, estimate: Estimate) -> LatentVariance:
-        """The parts of Var(y*) at `estimate`."""
-        beta = estimate.coefficients
-        pairs = zip(self.random, estimate.covariances, strict=True)
-        return LatentVariance(
-            fixed=float(beta @ self.fixed @ beta),
-            random=tuple(float(np.vdot(moment, covariance)) for moment, covariance in pairs),
-            residual=estimate.residual_variance,
-        )
-
-
-def moments(problem: Problem) -> Moments:
-    """The moments of the fixed and random designs."""
-    share = problem.frequencies / problem.frequencies.sum()
+def split_variance(
+    problem: Problem, beta: Quantity, covariances: Sequence[Quantity], residual: Quantity
+) -> LatentVariance[Quantity]:
+    """Bauer's formula, with the errors that the parameters pass on. mz mz' + Sz is the mean zz'."""
+    share = problem.likelihood_weights / problem.likelihood_weights.sum()
     centred = problem.x - share @ problem.x
-    return Moments(
-        fixed=(centred.T * share) @ centred,
-        random=tuple((factor.z.T * share) @ factor.z for factor in problem.factors),
-    )
+    gradient = 2 * (centred.T * share) @ (centred @ beta.value)
+    pairs = zip(problem.factors, covariances, strict=True)
+    random = tuple(covariance.dot((f.z.T * share) @ f.z) for f, covariance in pairs)
+    return LatentVariance(beta.dot(gradient).at(gradient @ beta.value / 2), random, residual)
 
 
-def latent_variance(problem: Problem, estimate: Estimate) -> LatentVariance:
+def each_part(variance: LatentVariance, change: Callable[[Any], Number]) -> LatentVariance[Number]:
+    """The same split with every part changed."""
+    random = tuple(map(change, variance.random))
+    return LatentVariance(change(variance.fixed), random, change(variance.residual))
+
+
+def random_covariances(estimate: Estimate, vector: Quantity) -> list[Quantity]:
+    """Each factor's G = L L', given the error of `estimate.vector`."""
+    result = []
+    for entries, root, covariance in zip(
+        estimate.layout.roots, estimate.roots, estimate.covariances, strict=True
+    ):
+        half = vector[entries].map(partial(np.einsum, "jk,ik...->ij...", root))
+        result.append(half.map(lambda part: part + part.swapaxes(0, 1)).at(covariance))
+    return result
+
+
+def fitted_variance(
+    problem: Problem, estimate: Estimate, vector: Quantity
+) -> LatentVariance[Quantity]:
+    """`split_variance` at an estimate, given the error of its `vector`."""
+    beta, residual = vector[estimate.layout.coefficients], known(estimate.residual_variance)
+    return split_variance(problem, beta, random_covariances(estimate, vector), residual)
+
+
+def plain_variance(problem: Problem, estimate: Estimate) -> LatentVariance[float]:
+    """The same without errors. Threshold-specific effects are left out."""
+    parts = fitted_variance(problem, estimate, known(estimate.vector))
+    return each_part(parts, lambda part: float(part.value))
+
+
+def latent_variance(problem: Problem, estimate: Estimate) -> LatentVariance[float]:
     """Split Var(y*) into the fixed part, each factor's random part, and the residual.
 
     Raises
@@ -98,4 +112,4 @@ def latent_variance(problem: Problem, estimate: Estimate) -> LatentVariance:
             "A model with nominal= effects has no single latent response, so its latent variance "
             "is undefined. Fit it without nominal= for R-squared or rescaling."
         )
-    return moments(problem).split(estimate)
+    return plain_variance(problem, estimate)

@@ -1,21 +1,23 @@
 """Build the book: the studies, then the chapters, then the pages, each only if it is stale."""
 
+import json
 import shutil
 from collections.abc import Iterator, Sequence
 from importlib.metadata import distributions
 from pathlib import Path
 from typing import Any
 
-import yaml
 from filelock import FileLock
 
 import latentscale
-from latentscale.errors import StudyError
+from latentscale.errors import LatentScaleError, StudyError
+from latentscale.fingerprint import digest
+from latentscale.progress import plain_console
 from latentscale.publishing.sources import digest_files, files_in
 from latentscale.study import project
-from latentscale.study.factors import digest
-from latentscale.study.params import Study
-from latentscale.study.runner import plain_console, run_studies
+from latentscale.study.params import Study, book_studies
+from latentscale.study.runner import run_studies
+from latentscale.study.yaml_files import read_yaml
 
 _PAGE_SUFFIXES = (".md", ".ipynb")
 
@@ -54,7 +56,7 @@ def build_book(
         environment[project.RUN_MISSING] = " ".join(f"--{k}={v}" for k, v in options.items() if v)
     else:
         pages = _listed_pages(book)
-        studies = [Study(path) for path in sorted((root / "params").glob("*.yml"))]
+        studies = book_studies()
         scopes = [study.select(profile) for study in studies]
         run_studies(scopes, store, workers=workers, scheduler=scheduler)
 
@@ -120,7 +122,7 @@ def _render(
         first, *rest = (page.relative_to(book).with_suffix("").as_posix() for page in pages)
         listed = {"chapters": [{"file": name} for name in rest]} if rest else {}
         contents = output / "_toc.yml"
-        contents.write_text(yaml.safe_dump({"format": "jb-book", "root": first, **listed}))
+        contents.write_text(json.dumps({"format": "jb-book", "root": first, **listed}))
     failed = build_sphinx(
         book,
         html,
@@ -147,9 +149,9 @@ def _listed_pages(book: Path) -> list[Path]:
     """The pages in `_toc.yml`, the front page first."""
     contents = book / "_toc.yml"
     try:
-        listed = yaml.safe_load(contents.read_bytes())
+        listed = read_yaml(contents)
         names = [listed["root"], *_file_entries(listed)]
-    except (OSError, yaml.YAMLError, KeyError, TypeError) as error:
+    except (LatentScaleError, KeyError, TypeError) as error:
         raise StudyError(f"Cannot read {contents}: {' '.join(str(error).split())}") from None
     return [_page(book, name) for name in names]
 

@@ -16,11 +16,11 @@ from myst_nb.core.read import is_myst_markdown_notebook, read_myst_markdown_note
 from nbformat import NotebookNode
 
 from latentscale.errors import StudyError
+from latentscale.files import write_atomically
+from latentscale.fingerprint import digest
+from latentscale.progress import plain_console, progress_bar
 from latentscale.publishing import ASSETS
-from latentscale.study.factors import digest
-from latentscale.study.jupyter import KernelPool, NotebookError
-from latentscale.study.runner import plain_console, progress_bar
-from latentscale.study.store import write_atomically
+from latentscale.study.jupyter import Kernels, NotebookError
 
 # Whichever chapter first needs a kernel is told that it is being compiled. Readers need not be.
 _NOTICE = re.compile(r"latentscale: compiling .*\n?")
@@ -72,10 +72,10 @@ def execute_chapters(
         return
     console, failures = plain_console(), []
     console.print(f"Executing {len(due)} of {len(chapters)} chapters")
-    kernels, threads = KernelPool(environment), ThreadPoolExecutor(workers or CPU_COUNT)
+    kernels, threads = Kernels(), ThreadPoolExecutor(workers or CPU_COUNT)
     try:
-        with progress_bar(console) as bar:
-            futures = [threads.submit(_execute, chapter, kernels) for chapter in due]
+        with progress_bar() as bar:
+            futures = [threads.submit(_execute, chapter, kernels, environment) for chapter in due]
             for future in bar.track(as_completed(futures), total=len(due)):
                 if failure := future.result():
                     failures.append(failure)
@@ -98,17 +98,15 @@ def fill_jupyter_cache(chapters: Sequence[Chapter], folder: Path) -> None:
         cache.cache_notebook_bundle(bundle, check_validity=False, overwrite=True)
 
 
-def _execute(chapter: Chapter, kernels: KernelPool) -> str:
+def _execute(chapter: Chapter, kernels: Kernels, environment: Mapping[str, str]) -> str:
     """Execute a chapter, and describe its failure if it fails."""
     shutil.rmtree(chapter.folder, ignore_errors=True)
     chapter.assets.mkdir(parents=True)
     notebook = chapter.source
     try:
-        with kernels.borrow() as kernel:
-            kernel.reset()
-            kernel.call(f"__import__('os').environ[{ASSETS!r}] = {str(chapter.assets)!r}")
+        with kernels.new(variables={**environment, ASSETS: str(chapter.assets)}) as kernel:
             started = time.perf_counter()
-            kernel.execute(notebook)
+            kernel.run(notebook)
     except NotebookError as error:
         failed = chapter.folder / "failed.ipynb"
         write_atomically(failed, nbformat.writes(notebook).encode())

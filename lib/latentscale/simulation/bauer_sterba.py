@@ -19,13 +19,14 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
-from scipy.optimize import brentq
 
 from latentscale.arrays import Floats, Ints
 from latentscale.errors import LimitError, ModelError
 from latentscale.estimators import LINKS
+from latentscale.estimators.links import link_named
 from latentscale.estimators.problem import Factor, Family, Problem
-from latentscale.limits import MAX_CATEGORIES, MAX_SIMULATED_ROWS
+from latentscale.limits import MAX_SIMULATED_ROWS
+from latentscale.simulation.categories import check_probabilities, thresholds_for
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -115,8 +116,7 @@ class Population:
             raise ModelError("There must be three coefficients: of X, W and X:W.")
         if not np.isfinite([*self.coefficients, self.x_mean, self.w_mean]).all():
             raise ModelError("The coefficients and the predictors' means must be finite.")
-        if self.link not in LINKS:
-            raise ModelError(f"Unknown link {self.link!r}: choose from {', '.join(LINKS)}.")
+        link_named(self.link)
         if not 0 <= self.x_between <= 1:
             raise ModelError(f"x_between is a share from 0 to 1, not {self.x_between}.")
 
@@ -137,17 +137,8 @@ class Population:
         mean = gamma10 * x + slope_of_w * self.w_mean
         sd = np.sqrt(slope_of_w**2 + self._random_variance(x))
         eta = mean[:, None] + sd[:, None] * grid
-        link = LINKS[self.link]
-
-        def quantile(share: float) -> float:
-            centre, reach = float(link.ppf(share)), np.abs(eta).max() + 1
-            return brentq(
-                lambda t: weights @ link.cdf(t - eta) @ weights - share,
-                centre - reach,
-                centre + reach,
-            )
-
-        return np.array([quantile(share) for share in np.cumsum(self.probabilities)[:-1]])
+        cdf, reach = LINKS[self.link].cdf, np.abs(eta).max()
+        return thresholds_for(self.probabilities, lambda t: weights @ cdf(t - eta) @ weights, reach)
 
     @cached_property
     def truth(self) -> dict[str, float]:
@@ -197,16 +188,6 @@ def dispersions(covariance: Floats) -> tuple[float, float, float]:
     """The `DISPERSIONS` of a (2, 2) covariance."""
     intercept, slope = np.sqrt(np.maximum(covariance.diagonal(), 0.0))
     return intercept, slope, covariance[1, 0]
-
-
-def check_probabilities(probabilities: Sequence[float]) -> None:
-    """Raise unless these can be the probabilities of an outcome's categories."""
-    if len(probabilities) > MAX_CATEGORIES:
-        raise LimitError(f"An outcome can have at most {MAX_CATEGORIES} categories.")
-    if len(probabilities) < 2 or not all(p > 0 for p in probabilities):
-        raise ModelError("There must be two or more probabilities, all above zero.")
-    if abs(sum(probabilities) - 1) > 1e-5 or sum(probabilities[:-1]) >= 1:
-        raise ModelError(f"The probabilities sum to {sum(probabilities):.6g}, not to 1.")
 
 
 def check_covariance(covariance: Sequence[Sequence[float]]) -> None:

@@ -1,13 +1,25 @@
 """One condition of a study of the Bauer-Sterba model, as a params file declares it."""
 
 from collections.abc import Callable
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
-from pydantic import BaseModel, Field, FiniteFloat, field_validator, model_validator
+from pydantic import AfterValidator, BaseModel, Field, FiniteFloat, model_validator
 
 from latentscale.errors import LatentScaleError
 from latentscale.limits import MAX_SIMULATED_ROWS
-from latentscale.simulation.bauer_sterba import Population, check_covariance, check_probabilities
+from latentscale.simulation.bauer_sterba import Population, check_covariance
+from latentscale.simulation.categories import check_probabilities
+
+
+def _checked_by(check: Callable[[Any], object]) -> AfterValidator:
+    def validate(value: Any) -> Any:
+        try:
+            check(value)
+        except LatentScaleError as error:  # pydantic names the key only for a ValueError
+            raise ValueError(str(error)) from error
+        return value
+
+    return AfterValidator(validate)
 
 
 class Condition(BaseModel):
@@ -18,23 +30,13 @@ class Condition(BaseModel):
     categories: int
     shape: str
     random_effect_size: str
-    probabilities: list[float]
-    covariance: list[list[float]]
+    probabilities: Annotated[list[float], _checked_by(check_probabilities)]
+    covariance: Annotated[list[list[float]], _checked_by(check_covariance)]
     gamma10: FiniteFloat
     gamma01: FiniteFloat
     gamma11: FiniteFloat
     x_mean: FiniteFloat
     w_mean: FiniteFloat
-
-    @field_validator("probabilities")
-    @classmethod
-    def _are_probabilities(cls, value: list[float]) -> list[float]:
-        return _checked(check_probabilities, value)
-
-    @field_validator("covariance")
-    @classmethod
-    def _is_covariance(cls, value: list[list[float]]) -> list[list[float]]:
-        return _checked(check_covariance, value)
 
     @model_validator(mode="after")
     def _fits_together(self) -> Self:
@@ -57,12 +59,3 @@ class Condition(BaseModel):
             x_mean=self.x_mean,
             w_mean=self.w_mean,
         )
-
-
-def _checked(check: Callable[[Any], None], value: Any) -> Any:
-    """pydantic names the key only for a ValueError."""
-    try:
-        check(value)
-    except LatentScaleError as error:
-        raise ValueError(str(error)) from error
-    return value

@@ -9,9 +9,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from latentscale.errors import StudyError
-from latentscale.estimators import LINKS, estimate
+from latentscale.estimators import estimate
 from latentscale.estimators.problem import Family
 from latentscale.estimators.results import Estimate
+from latentscale.inference.standardisation import residual_factor
 from latentscale.simulation.bauer_sterba import (
     DISPERSIONS,
     FIXED_EFFECTS,
@@ -19,8 +20,10 @@ from latentscale.simulation.bauer_sterba import (
     Sample,
     dispersions,
 )
+from latentscale.statuses import CONVERGED
+from latentscale.uncertainty.intervals import critical_value
 
-_Z95 = 1.959963984540054
+_Z95 = float(critical_value(0.05))
 _NAN = math.nan
 
 
@@ -73,6 +76,7 @@ class Row(NamedTuple):
     se: float
     ci_low: float
     ci_high: float
+    converged: bool
     status: str
     empty_category: bool
     cpu_seconds: float
@@ -106,7 +110,7 @@ def fit_rows(
     empty = sample.n_observed < sample.categories
     return [
         Row(replication, name, parameter, population.truth[parameter], value, se,
-            value - _Z95 * se, value + _Z95 * se, status, empty, seconds)
+            value - _Z95 * se, value + _Z95 * se, status in CONVERGED, status, empty, seconds)
         for parameter, value, se in zip(names, values, errors, strict=True)
     ]  # fmt: skip
 
@@ -115,22 +119,16 @@ def _on_latent_scale(
     fit: Estimate, estimator: Estimator, population: Population
 ) -> tuple[list[float], list[float]]:
     """Estimates and standard errors in the order of `Population.truth`."""
-    linear = estimator.family == "linear"
-    variance = fit.residual_variance if linear else LINKS[estimator.link].variance
-    scale = math.sqrt(LINKS[population.link].variance / variance) if variance > 0 else _NAN
-    # Either the thresholds or an intercept come before the three slopes.
-    slopes = slice(fit.coefficient_slice.stop - len(FIXED_EFFECTS), fit.coefficient_slice.stop)
-    values = (scale * fit.vector).tolist()
+    scale, layout = residual_factor(fit, population.link), fit.layout
     with np.errstate(invalid="ignore"):
-        errors = (scale * fit.standard_errors).tolist()
-    cuts, cut_errors = values[: slopes.start], errors[: slopes.start]
-    if linear:
-        cuts = cut_errors = []
-    elif estimator.family == "binary":
-        cuts = [-cuts[0]]
-    elif len(cuts) != len(population.thresholds):
+        values, errors = scale * fit.vector, scale * fit.standard_errors
+    slopes = np.r_[layout.coefficients][-len(FIXED_EFFECTS) :]
+    cuts, cut_errors = values[layout.thresholds].tolist(), errors[layout.thresholds].tolist()
+    if estimator.family == "binary":
+        cuts, cut_errors = [-values[layout.coefficients][0]], [errors[layout.coefficients][0]]
+    elif estimator.family == "ordinal" and len(cuts) != len(population.thresholds):
         cuts = cut_errors = [_NAN] * len(population.thresholds)
     return (
-        [*values[slopes], *dispersions(scale**2 * fit.covariances[0]), *cuts],
-        [*errors[slopes], *[_NAN] * len(DISPERSIONS), *cut_errors],
+        [*values[slopes].tolist(), *dispersions(scale**2 * fit.covariances[0]), *cuts],
+        [*errors[slopes].tolist(), *[_NAN] * len(DISPERSIONS), *cut_errors],
     )

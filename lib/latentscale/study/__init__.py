@@ -1,7 +1,6 @@
 """Simulation studies: params files, the runner, the result store and performance measures."""
 
-from latentscale.study.loading import executed_notebooks, load_results
-from latentscale.study.params import load_study
-from latentscale.study.status import provenance
+import lazy_loader
 
-__all__ = ["executed_notebooks", "load_results", "load_study", "provenance"]
+# The names in __init__.pyi load on first use, so that `measures` and `streams` load alone.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

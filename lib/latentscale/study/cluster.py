@@ -3,16 +3,17 @@
 import logging
 import signal
 import sys
+import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from types import ModuleType
 
+import dask
 from dask.system import CPU_COUNT
 from distributed import Client, LocalCluster
 
 from latentscale.errors import StudyError
-from latentscale.fingerprint import fingerprint
-from latentscale.study.notebook import library_modules
+from latentscale.fingerprint import fingerprint, library_modules
 
 _PATIENCE = 10
 """Seconds to wait for a scheduler to answer, and again for it to have a worker."""
@@ -20,13 +21,24 @@ _PATIENCE = 10
 
 @contextmanager
 def local_cluster(workers: int | None, tasks: int) -> Iterator[Client]:
-    """Single-threaded worker processes: by default one per core, and no more than `tasks`."""
+    """Single-threaded worker processes: by default one per core, and no more than `tasks`.
+
+    Other users of the machine can reach loopback too. So every connection needs this run's own TLS
+    certificate, and the web servers that Dask always starts have no pages.
+    """
+    routes: dict[str, list[str]] = {
+        f"distributed.{node}.http.routes": [] for node in ("scheduler", "worker")
+    }
     with (
+        dask.config.set(routes),
+        tempfile.TemporaryDirectory(prefix="ls-", ignore_cleanup_errors=True) as folder,
         _script_hidden(),
         LocalCluster(
             n_workers=min(workers or CPU_COUNT, tasks),
             threads_per_worker=1,
             host="127.0.0.1",
+            security=True,
+            local_directory=folder,
             dashboard_address="127.0.0.1:0",
             scheduler_kwargs={"dashboard": False},
             memory_limit=0,  # the memory is the kernels', which Dask does not see

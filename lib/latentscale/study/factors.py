@@ -1,16 +1,15 @@
 """A study's factors, and the conditions that they span."""
 
-import hashlib
 import json
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from difflib import get_close_matches
 from itertools import product
 from math import prod
 from typing import Any
 
 from latentscale.errors import LimitError, StudyError
 from latentscale.limits import MAX_CONDITIONS
+from latentscale.messages import unknown
 
 Level = bool | int | float | str
 Selection = Mapping[str, Any]
@@ -50,6 +49,12 @@ class FactorGrid:
             for axis in self.axes
             for name in axis[0].levels
         }
+        # The entry of the params file under which each factor stands.
+        self.entries = {
+            name: key
+            for key, axis in zip(factors, self.axes, strict=True)
+            for name in axis[0].levels
+        }
         self.names: dict[str, str] = {}
         for axis in self.axes:
             self.claim({name: key for part in axis for name, key in part.origins.items()})
@@ -63,8 +68,13 @@ class FactorGrid:
                 raise StudyError(f"{key}: the name is already used at {self.names[name]}")
             self.names[name] = key
 
-    def resolve(self, selection: Selection, key: str) -> dict[str, list[Level]]:
-        """The levels that `selection` asks for. They can be given as text, as "25"."""
+    def resolve(
+        self, selection: Selection, key: str, lenient: Collection[str] = ()
+    ) -> dict[str, list[Level]]:
+        """The levels that `selection` asks for. They can be given as text, as "25".
+
+        For the factors in `lenient` an unknown level is passed over, and none left means all.
+        """
         resolved = {}
         for name, asked in selection.items():
             if name not in self.factors:
@@ -72,7 +82,11 @@ class FactorGrid:
             levels = self.factors[name]
             if asked != "*":
                 listed = asked if isinstance(asked, list | tuple) else [asked]
-                levels = [_find_level(level, levels, f"{key}.{name}") for level in listed]
+                found = [_find_level(level, levels) for level in listed]
+                if None in found and name not in lenient:
+                    absent = listed[found.index(None)]
+                    raise StudyError(f"{key}.{name}: {unknown('level', absent, levels)}")
+                levels = [level for level in found if level is not None] or levels * (None in found)
             resolved[name] = levels
         return resolved
 
@@ -94,29 +108,8 @@ class FactorGrid:
         ]
 
 
-def digest(*data: Any) -> str:
-    """A digest of plain data that ignores the order of keys, and takes 2.0 for 2."""
-    plain = json.loads(json.dumps(data), parse_float=_whole_if_possible)
-    return hashlib.sha256(json.dumps(plain, sort_keys=True).encode()).hexdigest()[:16]
-
-
-def unknown(kind: str, name: object, known: Collection[object]) -> str:
-    """The complaint about a name that is not among the `known`, with the likely intention."""
-    choices = [str(choice) for choice in known]
-    close = [] if kind == "level" else get_close_matches(str(name), choices, n=1)
-    hint = f"did you mean {close[0]!r}?" if close else f"the choices are {', '.join(choices)}"
-    return f"unknown {kind} {name!r}; {hint}"
-
-
-def _whole_if_possible(text: str) -> float:
-    return int(number) if (number := float(text)).is_integer() else number
-
-
-def _find_level(asked: Any, levels: list[Level], key: str) -> Level:
-    for level in levels:
-        if asked in (level, str(level), json.dumps(level)):
-            return level
-    raise StudyError(f"{key}: {unknown('level', asked, levels)}")
+def _find_level(asked: Any, levels: list[Level]) -> Level | None:
+    return next((one for one in levels if asked in (one, str(one), json.dumps(one))), None)
 
 
 def _join(parts: Sequence[Combination]) -> Combination:

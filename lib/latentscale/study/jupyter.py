@@ -1,147 +1,183 @@
-"""A Jupyter kernel that executes one notebook after another, each in a clean namespace.
+"""Jupyter kernels. Each notebook gets a new process, so no state passes from one to the next."""
 
-Starting a kernel and importing the library take longer than most conditions' work.
-"""
-
+import json
 import os
-import shutil
+import secrets
 import subprocess
+import sys
 import tempfile
 import threading
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from queue import Empty
+from typing import Any
 
-from jupyter_client.kernelspec import KernelSpecManager
-from jupyter_client.manager import AsyncKernelManager
+import psutil
+import zmq
+from jupyter_client import AsyncKernelClient, launch_kernel, write_connection_file
 from jupyter_core.utils import run_sync
 from nbclient import NotebookClient
 from nbclient.exceptions import CellExecutionError, DeadKernelError
 from nbformat import NotebookNode
 from nbformat.v4 import new_code_cell, new_notebook
 
-_THREADS = ("OMP", "OPENBLAS", "MKL", "NUMBA")
-_LONGEST_SOCKET_PATH = 100
+from latentscale.study import ipykernel_forks
 
-# A reset collects garbage. Freezing what survives spares the next one a walk over every module.
-_RESET = "__import__('os').chdir({folder!r}); get_ipython().reset(); __import__('gc').freeze()"
+_FORKS = hasattr(os, "fork")
+_LONGEST_SOCKET_PATH = 100  # in bytes
+_POLL = 0.01
+_VARIABLES = {
+    **{f"{name}_NUM_THREADS": "1" for name in ("OMP", "OPENBLAS", "MKL", "NUMBA")},
+    "MPLBACKEND": "module://matplotlib_inline.backend_inline",  # any other would lose the figures
+}
 
 
 class NotebookError(Exception):
-    """A cell raised or the kernel died. `notebook` holds the outputs up to that point."""
+    """A cell raised, or the kernel `died`."""
 
-    def __init__(self, cause: str, notebook: NotebookNode, died: bool = False) -> None:
+    def __init__(self, cause: str, died: bool = False) -> None:
         super().__init__(cause)
-        self.notebook, self.died = notebook, died
+        self.died = died
 
 
-class Kernel:
-    """A single-threaded kernel of this interpreter. It ends when its parent process does."""
+class JupyterKernel(AsyncKernelClient):
+    """A single-threaded kernel of this interpreter. `folder` is private to it and its client."""
 
-    def __init__(self, environment: Mapping[str, str] | None = None) -> None:
-        self.folder = Path(tempfile.mkdtemp(prefix="latentscale-"))
-        self._work = self.folder / "work"
-        # With no folders to search, the kernel is this interpreter's and not one of the user's.
-        self._manager = AsyncKernelManager(
-            kernel_spec_manager=KernelSpecManager(kernel_dirs=[]),
-            connection_file=str(self.folder / "connection.json"),
-        )
-        if os.name == "posix" and len(str(self.folder)) < _LONGEST_SOCKET_PATH - len("/socket-1"):
-            self._manager.transport, self._manager.ip = "ipc", str(self.folder / "socket")
-        variables = {**os.environ, **{f"{name}_NUM_THREADS": "1" for name in _THREADS}}
-        variables.pop("MALLOC_TRIM_THRESHOLD_", None)  # Dask sets it, and it slows NumPy down
-        variables.pop("MPLBACKEND", None)  # any other backend would lose the figures
-        run_sync(self._manager.start_kernel)(
-            env={**variables, **(environment or {})},
-            extra_arguments=["--HistoryManager.enabled=False"],
-            stdout=subprocess.DEVNULL,
-            stderr=subprocess.DEVNULL,
-        )
-        self._process = self._manager.provisioner.process  # type: ignore[union-attr]
-        self._client = self._manager.client()
-        self._client.allow_stdin = False
-        self._client.start_channels(hb=False)
-        run_sync(self._client.wait_for_ready)()
+    folder: Path
+    process: psutil.Process
 
-    @property
-    def alive(self) -> bool:
-        return self._process.poll() is None
+    async def is_alive(self) -> bool:
+        with suppress(psutil.NoSuchProcess):
+            return self.process.is_running() and self.process.status() != psutil.STATUS_ZOMBIE
+        return False
 
-    def reset(self, files: Mapping[str, bytes] | None = None) -> None:
-        """Forget all variables, and move to a working directory that holds only `files`."""
-        used, self._work = self._work, Path(tempfile.mkdtemp(dir=self.folder))
-        for name, content in (files or {}).items():
-            (self._work / name).write_bytes(content)
-        self.call(_RESET.format(folder=str(self._work)))
-        shutil.rmtree(used, ignore_errors=True)
-
-    def execute(self, notebook: NotebookNode, history: bool = True) -> None:
-        """Fill in a notebook's outputs, or raise `NotebookError`."""
-        client = NotebookClient(notebook, km=self._manager, record_timing=False)
-        client.kc = self._client
+    def run(self, notebook: NotebookNode, cells: slice = slice(None), history: bool = True) -> None:
+        """Fill in the outputs of a notebook's cells, or raise `NotebookError`."""
+        client = NotebookClient(notebook, record_timing=False)
+        client.kc = self
         client.reset_execution_trackers()
         try:
-            for index, cell in enumerate(notebook.cells):
-                client.execute_cell(cell, index, client.code_cells_executed + 1, history)
+            for index, cell in list(enumerate(notebook.cells))[cells]:
+                client.execute_cell(cell, index, store_history=history)
         except CellExecutionError as error:
-            raise NotebookError(f"{error.ename}: {error.evalue}", notebook) from None
+            raise NotebookError(f"{error.ename}: {error.evalue}") from None
         except DeadKernelError:
-            raise NotebookError("its kernel died", notebook, died=True) from None
+            raise NotebookError("its kernel died", died=True) from None
 
     def call(self, code: str) -> None:
         """Execute code that is no part of the notebook."""
-        self.execute(new_notebook(cells=[new_code_cell(code)]), history=False)
+        self.run(new_notebook(cells=[new_code_cell(code)]), history=False)
 
-    def kill(self) -> None:
-        """End the process, from any thread. A running `execute` then raises."""
-        self._process.kill()
+    def call_function(self, function: Any, *arguments: str) -> None:
+        """Call one of the library's functions there. The arguments are Python source."""
+        name = function.__name__
+        self.call(f"from {function.__module__} import {name}; {name}({', '.join(arguments)})")
 
-    def close(self) -> None:
-        """End the process and free its sockets and files."""
-        self.kill()
-        self._process.wait()
-        self._client.stop_channels()
-        run_sync(self._manager.cleanup_resources)()
-        shutil.rmtree(self.folder, ignore_errors=True)
+    async def _connect(self) -> None:
+        """Wait until the kernel answers and its output arrives, sooner than `wait_for_ready`."""
+        self.context.reconnect_ivl = int(1000 * _POLL)
+        self.allow_stdin = False
+        self.start_channels(stdin=False, hb=False, control=False)
+        while await self.is_alive():
+            self.kernel_info()
+            with suppress(Empty):
+                await self.get_shell_msg(timeout=1)
+                await self.get_iopub_msg(timeout=_POLL)
+                return
+        raise NotebookError("its kernel died on starting", died=True)
 
 
-class KernelPool:
-    """Kernels for any number of threads. There are never more than were once in use together."""
+class Kernels:
+    """Starts kernels, for any number of threads. They end with the process that started them."""
 
-    def __init__(self, environment: Mapping[str, str] | None = None) -> None:
-        self._environment = environment
-        self._idle: list[Kernel] = []
-        self._all: set[Kernel] = set()
-        self._lock = threading.Lock()
+    def __init__(self) -> None:
         self.closed = False
+        self._forks: subprocess.Popen[str] | None = None
+        self._modules: dict[str, None] = {}  # those that kernels have needed, in order
+        self._sent = 0
+        self._running: set[psutil.Process] = set()
+        self._lock = threading.Lock()
 
     @contextmanager
-    def borrow(self) -> Iterator[Kernel]:
-        """A live kernel that no other thread is using."""
-        with self._lock:
-            kernel = self._idle.pop() if self._idle else None
-        if kernel is None or not kernel.alive:
-            if kernel is not None:
-                kernel.close()
-            kernel = Kernel(self._environment)
-        with self._lock:
-            self._all.add(kernel)
-            if self.closed:
-                kernel.kill()
-        try:
-            yield kernel
-        finally:
+    def new(
+        self,
+        files: Mapping[str, bytes] | None = None,
+        variables: Mapping[str, str] | None = None,
+        modules: Iterable[str] = (),
+    ) -> Iterator[JupyterKernel]:
+        """A kernel in a folder that holds only `files`. It is expected to import `modules`."""
+        with tempfile.TemporaryDirectory(prefix="ls-", ignore_cleanup_errors=True) as name:
+            folder = Path(name)
+            (work := folder / "work").mkdir()
+            for file, content in (files or {}).items():
+                (work / file).write_bytes(content)
+            kernel = JupyterKernel(connection_file=_connection_file(folder))
+            kernel.load_connection_file()
+            arguments = ["-f", kernel.connection_file, "--HistoryManager.enabled=False"]
             with self._lock:
-                if self.closed:
-                    kernel.close()
-                else:
-                    self._idle.append(kernel)
+                self._modules |= dict.fromkeys(modules)
+                process = self._start(work, arguments, dict(variables or {}))
+                self._running.add(process)
+            kernel.folder, kernel.process = folder, process
+            try:
+                run_sync(kernel._connect)()
+                yield kernel
+                listed = folder / "modules.json"
+                kernel.call_function(ipykernel_forks.list_installed_modules, repr(str(listed)))
+                with self._lock:
+                    self._modules |= dict.fromkeys(json.loads(listed.read_bytes()))
+            finally:
+                self._end(process)
+                kernel.stop_channels()
 
     def close(self) -> None:
-        """End every kernel, busy or not."""
+        """End every kernel, busy or not, and start no more."""
         with self._lock:
             self.closed = True
-            for kernel in self._all:
-                kernel.kill()
-            while self._idle:
-                self._idle.pop().close()
+            for process in list(self._running):
+                self._end(process)
+            if self._forks:
+                self._forks.kill()
+                self._forks.communicate()
+                self._forks = None
+
+    def _end(self, process: psutil.Process) -> None:
+        self._running.discard(process)
+        with suppress(psutil.NoSuchProcess):
+            process.kill()
+
+    def _start(self, work: Path, arguments: list[str], variables: dict[str, str]) -> psutil.Process:
+        if self.closed:
+            raise NotebookError("the run was stopped")
+        environment = os.environ | _VARIABLES
+        environment.pop("MALLOC_TRIM_THRESHOLD_", None)  # Dask sets it, and it slows NumPy down
+        if not _FORKS:
+            command = [sys.executable, "-m", "ipykernel_launcher", *arguments]
+            quiet: dict[str, Any] = dict.fromkeys(("stdout", "stderr"), subprocess.DEVNULL)
+            started = launch_kernel(command, env=environment | variables, cwd=str(work), **quiet)
+            return psutil.Process(started.pid)
+        if self._forks is None or self._forks.poll() is not None:
+            self._sent, self._forks = 0, subprocess.Popen(
+                [sys.executable, "-P", "-m", ipykernel_forks.__name__],
+                stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL,
+                env=environment, text=True, start_new_session=True,
+            )  # fmt: skip
+        modules, self._sent = list(self._modules)[self._sent :], len(self._modules)
+        request = {"folder": str(work), "arguments": arguments, "variables": variables}
+        try:
+            print(json.dumps(request | {"modules": modules}), file=self._forks.stdin, flush=True)
+            return psutil.Process(int(self._forks.stdout.readline()))  # type: ignore[union-attr]
+        except (OSError, ValueError, psutil.NoSuchProcess):
+            raise NotebookError("its kernel died on starting", died=True) from None
+
+
+def _connection_file(folder: Path) -> str:
+    """Sockets in the private `folder` or, if it cannot hold them, encrypted ones on loopback."""
+    sockets = folder / "s"
+    channels: dict[str, Any] = {"transport": "ipc", "ip": str(sockets)}
+    if os.name != "posix" or len(bytes(sockets)) + len("-1") > _LONGEST_SOCKET_PATH:
+        public, secret = zmq.curve_keypair()
+        channels = {"ip": "127.0.0.1", "curve_publickey": public, "curve_secretkey": secret}
+    key = secrets.token_hex().encode()
+    return write_connection_file(str(folder / "connection.json"), key=key, **channels)[0]

@@ -6,17 +6,18 @@ import sys
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from latentscale.errors import StudyError
-from latentscale.study.factors import Combination, Level, Selection, unknown
+from latentscale.messages import unknown
+from latentscale.study.adoption import offers
+from latentscale.study.chunks import Chunk, chunk_rows, missing
+from latentscale.study.factors import Combination, Level, Selection
 from latentscale.study.params import Scope, Study, load_study
 from latentscale.study.project import RUN_MISSING
 from latentscale.study.rows import IDENTIFIERS
-from latentscale.study.store import Chunk, Store, missing
+from latentscale.study.store import Store
 
 _Path = str | os.PathLike[str]
 
@@ -57,7 +58,7 @@ def load_results(
             raise StudyError(f"{study.path}: {unknown('estimator', name, study.estimators)}")
     wanted = None if columns is None else list(dict.fromkeys([*IDENTIFIERS, *columns]))
     tables = [
-        _rows(chunks, names, scope.replications, parameters, wanted)
+        chunk_rows(chunks, names, scope.replications, parameters, wanted)
         for _, chunks in complete_chunks(scope, Store(study, results), names)
     ]
     frame = _join(tables, [condition.levels for condition in scope.conditions], study.factors)
@@ -75,14 +76,14 @@ def load_superseded(
 ) -> pd.DataFrame:
     """Every stored row that the params file and code no longer produce, with its `key`."""
     tables, levels = [], []
-    for key, chunks in superseded_chunks(study, Store(study, results)):
+    for key, chunks in Store(study, results).superseded():
         stored = chunks[0].about["levels"]
         last = max(chunk.batch.last for chunk in chunks)
         last = last if replications is None else min(last, replications)
         chosen = all(str(stored.get(name)) in asked for name, asked in (only or {}).items())
         if chosen and any(chunk.batch.first <= last for chunk in chunks):
             names = dict.fromkeys(name for chunk in chunks for name in chunk.batch.estimators)
-            tables.append(_rows(chunks, list(names), last))
+            tables.append(chunk_rows(chunks, list(names), last))
             levels.append(stored | {"superseded": True, "key": key})
     if not tables:
         raise StudyError(f"{study.name} has no such superseded results")
@@ -120,16 +121,9 @@ def complete_chunks(
                 f"The results of {study.name} are incomplete for these parameters and this code: "
                 f"{cause}.\nRun: latentscale run {study.path} --profile {scope.profile}"
                 + ("" if usual else f" --replications {scope.replications}")
+                + (" (or, as only the code has changed, latentscale verify)" * bool(offers(store)))
             )
         yield condition, chunks
-
-
-def superseded_chunks(study: Study, store: Store) -> Iterator[tuple[str, list[Chunk]]]:
-    """The stored keys that no condition of the study has, each with its chunks."""
-    current = {study.key_of(condition) for condition in study.conditions}
-    for key in store.keys():  # noqa: SIM118
-        if key not in current and (chunks := store.read(key)[0]):
-            yield key, chunks
 
 
 def _run(scope: Scope, store: Store) -> None:
@@ -139,44 +133,6 @@ def _run(scope: Scope, store: Store) -> None:
     command = [sys.executable, "-m", "latentscale.cli", "run", str(scope.study.path), *options]
     if (ended := subprocess.run(command, capture_output=True, text=True)).returncode:
         raise StudyError("\n".join(ended.stderr.splitlines()[-2:]))
-
-
-def _rows(
-    chunks: Sequence[Chunk],
-    estimators: Sequence[str],
-    replications: int,
-    parameters: Sequence[str] | None = None,
-    columns: Sequence[str] | None = None,
-) -> pa.Table:
-    """One condition's rows, once each and in one order however they were split into chunks."""
-    # A fit's slot is its place in that order. Slot 0 is for the rows that are not wanted.
-    vacant = np.ones(1 + replications * len(estimators), dtype=bool)
-    vacant[0] = False
-    tables, slots = [], []
-    for chunk in chunks:
-        if chunk.batch.first > replications:
-            continue
-        table = chunk.file.read(columns, use_threads=False)
-        number = table["replication"].to_numpy()
-        rank = _positions(table["estimator"], estimators)
-        slot = 1 + (number - 1) * len(estimators) + rank
-        slot[(number > replications) | (rank < 0)] = 0
-        if parameters is not None:
-            slot[_positions(table["parameter"], parameters) < 0] = 0
-        slot[~vacant[slot]] = 0
-        vacant[slot] = False
-        tables.append(table)
-        slots.append(slot)
-    slot = np.concatenate(slots)
-    order = np.argsort(slot, kind="stable")[np.count_nonzero(slot == 0) :]
-    return pa.concat_tables(tables, promote_options="permissive").take(order)
-
-
-def _positions(column: pa.ChunkedArray, names: Sequence[str]) -> np.ndarray:
-    """The place of each entry of an encoded column in `names`, or -1."""
-    encoded = column.combine_chunks()
-    places = pc.index_in(encoded.dictionary, pa.array(names, pa.string())).fill_null(-1)
-    return places.to_numpy()[encoded.indices.to_numpy()]
 
 
 def _join(

@@ -1,6 +1,5 @@
 """The parameterised notebook of a study: where it is, what it computes and what it accepts."""
 
-import ast
 import re
 from collections.abc import Sequence
 from pathlib import Path
@@ -8,22 +7,26 @@ from typing import Any, Self
 
 from pydantic import BaseModel, ValidationError
 
-import latentscale
 from latentscale.errors import LatentScaleError, StudyError
-from latentscale.fingerprint import digest_source, fingerprint
-from latentscale.study.factors import Combination, digest, unknown
+from latentscale.fingerprint import digest, digest_source, fingerprint
+from latentscale.messages import unknown
+from latentscale.study.factors import Combination
 from latentscale.study.project import find_project, require_book_extra, shipped_sources
+
+_WORKER = "latentscale.study.worker"  # executes every notebook, and hands its rows to `rows`
 
 
 class ConditionNotebook:
-    """A MyST notebook that keeps the contract in `docs/formats.md`.
+    """A MyST notebook that keeps the contract in `docs/formats.md`."""
 
-    Attributes
-    ----------
-    node : the notebook itself.
-    modules : the library's modules that its computing cells import.
-    code : digest of those cells and of the library's code behind them.
-    """
+    node: Any
+    """The notebook itself."""
+    computing: list[Any]
+    """Its cells up to the last one of code that is not tagged `report`."""
+    modules: list[str]
+    """The library's names that those import, and the code that runs them and stores their rows."""
+    code: str
+    """A digest of those cells and of the library's code behind them."""
 
     def __init__(self, path: Path) -> None:
         require_book_extra()
@@ -37,13 +40,16 @@ class ConditionNotebook:
         for tag in ("declarations", "parameters"):
             if not self._source(tag):
                 raise StudyError(f"notebook: {path} has no cell tagged {tag!r}")
-        source = self._source("report", tagged=False)
+        code = [at for at, cell in enumerate(self.node.cells) if cell.cell_type == "code"]
+        last = max(at for at in code if "report" not in _tags(self.node.cells[at]))
+        self.computing = self.node.cells[: last + 1]
+        source = "\n".join(self.node.cells[at].source for at in code if at <= last)
         try:
             cells, imported = digest_source(source)
         except SyntaxError as error:
             line = (error.text or "").strip()
             raise StudyError(f"notebook: {path} is not plain Python at {line!r}") from None
-        self.modules = library_modules() if _imports_package(source) else sorted(imported)
+        self.modules = sorted({_WORKER, *(n for n in imported if n.split(".")[0] == "latentscale")})
         self.code = digest(cells, fingerprint(self.modules))
 
     @classmethod
@@ -76,31 +82,12 @@ class ConditionNotebook:
         for condition in conditions:
             _check_condition(model, condition, settings)
 
-    def _source(self, tag: str, tagged: bool = True) -> str:
-        return "\n".join(
-            cell.source
-            for cell in self.node.cells
-            if cell.cell_type == "code" and (tag in cell.metadata.get("tags", ())) == tagged
-        )
+    def _source(self, tag: str) -> str:
+        return "\n".join(cell.source for cell in self.node.cells if tag in _tags(cell))
 
 
-def library_modules() -> list[str]:
-    """The names of all the library's modules."""
-    package = Path(latentscale.__file__).parent
-    files = (path.relative_to(package.parent).with_suffix("") for path in package.rglob("*.py"))
-    return sorted(".".join(file.parts) for file in files if "_sources" not in file.parts)
-
-
-def _imports_package(source: str) -> bool:
-    """Whether `source` uses the package's top level, through which any module can be reached."""
-    public = {*latentscale.__all__, "*"}
-    for node in ast.walk(ast.parse(source)):
-        if isinstance(node, ast.Import) and any(a.name == "latentscale" for a in node.names):
-            return True
-        from_package = isinstance(node, ast.ImportFrom) and node.module == "latentscale"
-        if from_package and any(getattr(a, "name", "") in public for a in ast.walk(node)):
-            return True
-    return False
+def _tags(cell: Any) -> list[str]:
+    return cell.metadata.get("tags", []) if cell.cell_type == "code" else []
 
 
 def _check_condition(model: type[BaseModel], condition: Combination, settings: dict) -> None:

@@ -1,51 +1,22 @@
-"""Params files: their schema, and the study that one describes. See `docs/formats.md`."""
+"""The study that a params file describes: its conditions, their seeds and their keys."""
 
-import json
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Annotated, Any
-
-import yaml
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from typing import Any
 
 from latentscale.errors import LatentScaleError, LimitError, StudyError
+from latentscale.fingerprint import digest
 from latentscale.limits import MAX_REPLICATIONS
-from latentscale.study.factors import Combination, FactorGrid, Selection, digest, unknown
+from latentscale.messages import unknown
+from latentscale.study.factors import Combination, FactorGrid, Level, Selection
 from latentscale.study.notebook import ConditionNotebook
-from latentscale.study.project import current_profile, find_params
+from latentscale.study.project import current_profile, find_params, find_project, shipped_sources
 from latentscale.study.rows import COLUMNS
-
-_Selections = Annotated[
-    list[dict[str, Any]],
-    BeforeValidator(lambda given: [given] if isinstance(given, dict) else given),
-    Field(min_length=1),
-]
-
-
-class _Profile(BaseModel):
-    model_config = ConfigDict(extra="forbid", strict=True)
-
-    replications: int = Field(ge=1, le=MAX_REPLICATIONS)
-    only: _Selections = [{}]
-
-
-class _Params(BaseModel):
-    model_config = ConfigDict(extra="forbid", strict=True)
-
-    title: str = ""
-    notebook: str
-    seed: int = Field(ge=0)
-    factors: dict[str, Any] = Field(min_length=1)
-    baseline: dict[str, Any] = {}
-    grids: _Selections = [{}]
-    settings: dict[str, Any] = {}
-    inputs: dict[str, str] = {}
-    estimators: list[str] = Field(min_length=1)
-    profiles: dict[str, _Profile] = Field(min_length=1)
+from latentscale.study.schema import read_params
 
 
 class Study:
@@ -63,7 +34,7 @@ class Study:
     def __init__(self, path: Path) -> None:
         self.path, self.name = path, path.stem
         with self._blamed():
-            params = _read(path)
+            params, homes = read_params(path)
             self.title, self.seed = params.title or self.name, params.seed
             self.settings, self.estimators = params.settings, params.estimators
             self.profiles = params.profiles
@@ -82,12 +53,14 @@ class Study:
                 for number, grid in enumerate(params.grids)
             )
             self._subsets = {
-                name: [design.resolve(only, f"profiles.{name}.only") for only in profile.only]
+                name: [self._resolve(only, f"profiles.{name}", homes) for only in profile.only]
                 for name, profile in params.profiles.items()
             }
-            self.input_paths = {name: path.parent / file for name, file in params.inputs.items()}
+            self.input_paths = {
+                name: homes[f"inputs.{name}"].parent / file for name, file in params.inputs.items()
+            }
             self.inputs = {name: _read_input(name, file) for name, file in self.input_paths.items()}
-            self.notebook = ConditionNotebook.find(params.notebook, path)
+            self.notebook = ConditionNotebook.find(params.notebook, homes["notebook"])
 
     def select(
         self,
@@ -123,14 +96,27 @@ class Study:
         """The seed of a condition's random streams."""
         return int(digest(self.seed, condition.levels, condition.values), 16)
 
-    def key_of(self, condition: Combination) -> str:
-        """A digest of all that determines a condition's numbers."""
-        return digest(self.seed_of(condition), self._shared_key)
+    def flat(self, condition: Combination) -> dict[str, Any]:
+        """A condition as its notebook gets it: levels, the values that they carry, and settings."""
+        return condition.levels | condition.values | self.settings
+
+    def key_of(self, condition: Combination, code: str | None = None) -> str:
+        """A digest of all that determines a condition's numbers; under other `code`, if given."""
+        shared = digest(self.settings, self._input_digests, code or self.notebook.code)
+        return digest(self.seed_of(condition), shared)
 
     @cached_property
-    def _shared_key(self) -> str:
-        inputs = {name: digest(content.hex()) for name, content in self.inputs.items()}
-        return digest(self.settings, inputs, self.notebook.code)
+    def _input_digests(self) -> dict[str, str]:
+        return {name: digest(content.hex()) for name, content in self.inputs.items()}
+
+    def _resolve(self, only: Selection, key: str, homes: dict[str, Path]) -> dict[str, list[Level]]:
+        """A profile's selection. A factor of another file may have lost levels that it names."""
+        elsewhere = [
+            name
+            for name in self.factors
+            if homes[f"factors.{self._design.entries[name]}"] != homes[key]
+        ]
+        return self._design.resolve(only, f"{key}.only", elsewhere)
 
     @contextmanager
     def _blamed(self) -> Iterator[None]:
@@ -155,40 +141,10 @@ def load_study(params_file: str | os.PathLike[str]) -> Study:
     return Study(find_params(params_file))
 
 
-class _Loader(yaml.SafeLoader):
-    """Refuses a repeated key, of which PyYAML would keep the last in silence."""
-
-    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
-        keys = [key.value for key, _ in node.value]
-        for position, (key, _) in enumerate(node.value):
-            if key.value in keys[:position]:
-                raise StudyError(f"line {key.start_mark.line + 1}: {key.value} is given twice")
-        return super().construct_mapping(node, deep)
-
-
-def _read(path: Path) -> _Params:
-    try:
-        content = yaml.load(path.read_bytes(), _Loader)
-    except OSError as error:
-        raise StudyError(f"cannot be read: {error.strerror}") from None
-    except (yaml.YAMLError, ValueError) as error:
-        raise StudyError(f"not valid YAML: {' '.join(str(error).split())}") from None
-    if not isinstance(content, dict):
-        raise StudyError("a params file is a mapping, with keys such as notebook, seed and factors")
-    try:
-        json.dumps(content)
-    except (TypeError, ValueError) as error:
-        raise StudyError(f"values must be numbers, text, lists or mappings: {error}") from None
-    try:
-        return _Params.model_validate(content)
-    except ValidationError as error:
-        # A misspelt key is also a missing one, and the misspelling is the cause.
-        fault = min(error.errors(), key=lambda fault: fault["type"] != "extra_forbidden")
-        place, cause = fault["loc"], fault["msg"]
-        if fault["type"] == "extra_forbidden":
-            model: type[BaseModel] = _Params if len(place) == 1 else _Profile
-            cause = unknown("key", place[-1], model.model_fields)
-        raise StudyError(f"{'.'.join(map(str, place))}: {cause}") from None
+def book_studies() -> list[Study]:
+    """Those in the `params/` folder of the project around the working directory."""
+    folder = (find_project() or shipped_sources()) / "params"
+    return [Study(path) for path in sorted(folder.glob("*.yml"))]
 
 
 def _read_input(name: str, path: Path) -> bytes:

@@ -10,16 +10,15 @@ from latentscale.errors import StudyError
 PROJECT = "LATENTSCALE_PROJECT"
 RESULTS = "LATENTSCALE_RESULTS"
 PROFILE = "LATENTSCALE_PROFILE"
-RUN_MISSING = (
-    "LATENTSCALE_RUN_MISSING"  # if set, to options of `run`, loading results computes them
-)
+RUN_MISSING = "LATENTSCALE_RUN_MISSING"
+"""If this is set, to options of `run`, loading results computes those that are missing."""
 
-_BOOK_EXTRA = ("distributed", "filelock", "ipykernel", "jupyter_book", "jupytext", "papermill")
+_BOOK_EXTRA = "distributed cryptography filelock ipykernel jupyter_book jupytext papermill ruamel"
 
 
 def require_book_extra() -> None:
     """Refuse to go on without the tool chain of the studies and the book."""
-    if missing := [name for name in _BOOK_EXTRA if find_spec(name) is None]:
+    if missing := [name for name in _BOOK_EXTRA.split() if find_spec(name) is None]:
         raise StudyError(
             f"Studies and the book need the [book] extra ({missing[0]} is not installed). "
             'In a clone of latentscale, run: pip install ".[book]"'

@@ -17,6 +17,7 @@ import pyarrow.parquet as pq
 from latentscale import __version__
 from latentscale.errors import StudyError
 from latentscale.fingerprint import fingerprint
+from latentscale.statuses import CONVERGED
 
 _NUMBERS = ("truth", "estimate", "se", "ci_low", "ci_high")
 _REQUIRED = ("replication", "estimator", "parameter", "estimate", "status")
@@ -34,8 +35,15 @@ def hand_over(results: Any, order: str, destination: str) -> None:
     asked["seconds"] = time.time() - asked.pop("started")
     asked["created"] = datetime.now(UTC).isoformat(timespec="seconds")
     asked["versions"] = _versions()
-    described = table.replace_schema_metadata({METADATA: json.dumps(asked)})
-    pq.write_table(described, Path(destination), compression="zstd")
+    Path(destination).write_bytes(to_parquet(table, asked))
+
+
+def to_parquet(table: pa.Table, about: dict[str, Any]) -> bytes:
+    """A file of the store."""
+    file = pa.BufferOutputStream()
+    described = table.replace_schema_metadata({METADATA: json.dumps(about)})
+    pq.write_table(described, file, compression="zstd")
+    return file.getvalue().to_pybytes()
 
 
 def _checked(results: Any, asked: dict[str, Any]) -> pd.DataFrame:
@@ -55,7 +63,7 @@ def _checked(results: Any, asked: dict[str, Any]) -> pd.DataFrame:
             raise StudyError(f"`results` has {fault} for replication {number} of {name}")
 
     if "converged" not in results:
-        results = results.assign(converged=results["status"].isin(["converged", "boundary"]))
+        results = results.assign(converged=results["status"].isin(list(CONVERGED)))
     extra = [name for name in results if name not in COLUMNS and name not in asked["levels"]]
     types = dict.fromkeys(_NUMBERS, float) | dict.fromkeys(
         ("estimator", "parameter", "status"), str

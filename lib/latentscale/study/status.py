@@ -6,9 +6,9 @@ from html import escape
 
 import pandas as pd
 
-from latentscale.study.loading import superseded_chunks
-from latentscale.study.params import Scope, Study, load_study
-from latentscale.study.store import Store, missing
+from latentscale.study.chunks import missing
+from latentscale.study.params import Scope, load_study
+from latentscale.study.store import Store
 
 
 @dataclass(frozen=True)
@@ -37,39 +37,49 @@ def provenance(*params_files: str | os.PathLike[str], profile: str | None = None
             f"{scope.replications:,} replication{'s' * (scope.replications > 1)} in {where}, "
             f"seed {study.seed}."
         )
+        if adopted := progress(scope, Store(study))["adopted"]:
+            which = "They" if adopted == count else f"Those of {adopted:,} of these conditions"
+            sentences[-1] += f" {which} were adopted from earlier code, and not recomputed."
     return Provenance("\n".join(sentences))
 
 
 def progress(scope: Scope, store: Store) -> dict[str, object]:
-    """How much of a scope is stored, and how long its notebooks took, summed over workers."""
-    study, complete, seconds, latest = scope.study, 0, 0.0, ""
+    """How many conditions are complete, how many have adopted results, and the time they took."""
+    study, complete, adopted, seconds, latest = scope.study, 0, 0, 0.0, ""
     for condition in scope.conditions:
         chunks = store.read(study.key_of(condition))[0]
         complete += not missing(chunks, study.estimators, scope.replications)
-        for chunk in chunks:
-            batch = chunk.batch
-            if (used := min(batch.last, scope.replications) - batch.first + 1) > 0:
-                seconds += chunk.about["seconds"] * used / (batch.last - batch.first + 1)
-                latest = max(latest, chunk.about["created"])
+        used = [
+            (chunk, batch)
+            for chunk in chunks
+            if (batch := chunk.batch).first <= scope.replications
+            and set(batch.estimators) & set(study.estimators)
+        ]
+        adopted += any("adopted" in chunk.about for chunk, _ in used)
+        for chunk, batch in used:
+            share = (scope.replications - batch.first + 1) / (batch.last - batch.first + 1)
+            seconds += chunk.about["seconds"] * min(share, 1)
+            latest = max(latest, chunk.about["created"])
     return {
         "profile": scope.profile,
         "replications": scope.replications,
         "conditions": len(scope.conditions),
         "complete": complete,
+        "adopted": adopted,
         "seconds": round(seconds, 1),
         "computed": latest[:10],
     }
 
 
-def superseded(study: Study, store: Store) -> pd.DataFrame:
+def superseded(store: Store) -> pd.DataFrame:
     """One row for each stored key that the params file and code no longer produce."""
     return pd.DataFrame(
         {
             "key": key,
             "condition": ", ".join(f"{k}={v}" for k, v in chunks[0].about["levels"].items()),
             "replications": max(chunk.batch.last for chunk in chunks),
-            "code": "same" if chunks[0].about["code"] == study.notebook.code else "other",
+            "code": "same" if chunks[0].about["code"] == store.study.notebook.code else "other",
             "computed": max(chunk.about["created"] for chunk in chunks)[:10],
         }
-        for key, chunks in superseded_chunks(study, store)
+        for key, chunks in store.superseded()
     )

@@ -1,9 +1,9 @@
-"""What happens on a Dask worker: papermill executes one notebook, and bytes go back."""
+"""What happens on a Dask worker: papermill executes a condition's notebook, and bytes go back."""
 
 import json
 import logging
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import nbformat
@@ -11,94 +11,98 @@ import papermill
 from nbformat import NotebookNode
 from papermill.engines import Engine, NotebookExecutionManager, papermill_engines
 
-from latentscale.study.jupyter import Kernel, KernelPool, NotebookError
+from latentscale.study.jupyter import JupyterKernel, Kernels, NotebookError
+from latentscale.study.rows import hand_over
 
-_pools: dict[str, KernelPool] = {}
+_kernels: dict[str, Kernels] = {}
 
 
 @dataclass(frozen=True)
 class Task:
-    """One execution of a condition's notebook.
-
-    Attributes
-    ----------
-    run : names the run, whose tasks share kernels.
-    notebook : the source, as JSON.
-    parameters : for papermill to inject.
-    order : what `rows.hand_over` checks and records.
-    """
+    """One condition's notebook, to be executed for each of some batches."""
 
     run: str
+    """Names the run, so that its kernels can be ended."""
     notebook: str
+    """The source, as JSON."""
+    reports: int
+    """How many cells at its end only report. The results are taken before them."""
+    batches: list[dict[str, Any]]
     parameters: dict[str, Any]
+    """For papermill to inject, with a batch."""
     order: dict[str, Any]
+    """What `rows.hand_over` checks and records, with a batch."""
 
 
-@dataclass(frozen=True)
+@dataclass
 class Execution:
-    """The executed notebook, with either its rows as Parquet or the cause of its failure."""
+    """The last notebook executed, with each batch's rows as Parquet or the cause of a failure."""
 
-    notebook: bytes
-    rows: bytes = b""
+    notebook: NotebookNode
+    rows: list[bytes] = field(default_factory=list)
     failure: str = ""
 
+    @property
+    def notebook_file(self) -> bytes:
+        self.notebook.metadata.pop("papermill", None)  # a second copy of it and its parameters
+        return nbformat.writes(self.notebook).encode()
 
-class _ReusedKernel(Engine):
+
+class _OnKernel(Engine):
     @classmethod
     def execute_managed_notebook(
         cls, nb_man: NotebookExecutionManager, kernel_name: str, **options: Any
     ) -> None:
-        options["kernel"].execute(nb_man.nb)
+        options["execute"](nb_man.nb)
 
 
-papermill_engines.register("latentscale", _ReusedKernel)
+papermill_engines.register("latentscale", _OnKernel)
 # papermill cannot see `first, last = 1, 2` in a parameters cell, and would warn of both.
 logging.getLogger("papermill").setLevel(logging.ERROR)
 
 
 def execute(task: Task, files: dict[str, bytes]) -> Execution:
-    """Run a task, with its input `files`. If the kernel dies, try once more with a new one."""
-    pool = _pools.setdefault(task.run, KernelPool())
+    """Run a task, with its input `files`. If the kernel dies, try once more."""
+    kernels = _kernels.setdefault(task.run, Kernels())
     for retry in (True, False):
+        execution = Execution(nbformat.from_dict(json.loads(task.notebook)))
         try:
-            with pool.borrow() as kernel:
-                return _execute(kernel, task, files)
+            with kernels.new(files, modules=task.order["modules"]) as kernel:
+                for batch in task.batches:
+                    _execute(kernel, task, batch, execution)
         except NotebookError as error:
-            execution = Execution(_to_bytes(error.notebook), failure=str(error))
-            if not (retry and error.died) or pool.closed:
-                break
+            execution.failure = str(error)
+            if retry and error.died:
+                continue
+        break
     return execution
 
 
 def end_run(run: str) -> None:
     """End this worker's kernels of a run."""
-    _pools.setdefault(run, KernelPool()).close()
+    _kernels.setdefault(run, Kernels()).close()
 
 
-def _execute(kernel: Kernel, task: Task, files: dict[str, bytes]) -> Execution:
-    kernel.reset(files)
-    order = json.dumps(task.order | {"started": time.time()})
-    notebook = papermill.execute_notebook(
+def _execute(kernel: JupyterKernel, task: Task, batch: dict[str, Any], done: Execution) -> None:
+    if done.rows:
+        kernel.call("get_ipython().reset()")
+    order = json.dumps(task.order | batch | {"started": time.time()})
+    rows = kernel.folder / "rows.parquet"
+
+    def on_kernel(notebook: NotebookNode) -> None:
+        done.notebook, computing = notebook, len(notebook.cells) - task.reports
+        kernel.run(notebook, slice(computing))
+        kernel.call_function(hand_over, "globals().get('results')", repr(order), repr(str(rows)))
+        kernel.run(notebook, slice(computing, None))
+
+    papermill.execute_notebook(
         nbformat.from_dict(json.loads(task.notebook)),
         None,
-        parameters=task.parameters,
+        parameters=task.parameters | batch,
         engine_name="latentscale",
         kernel_name="python3",
         language="python",
         progress_bar=False,
-        kernel=kernel,
+        execute=on_kernel,
     )
-    rows = kernel.folder / "rows.parquet"
-    try:
-        kernel.call(
-            "from latentscale.study.rows import hand_over\n"
-            f"hand_over(globals().get('results'), {order!r}, {str(rows)!r})"
-        )
-    except NotebookError as error:
-        raise NotebookError(str(error), notebook, error.died) from None
-    return Execution(_to_bytes(notebook), rows.read_bytes())
-
-
-def _to_bytes(notebook: NotebookNode) -> bytes:
-    notebook.metadata.pop("papermill", None)  # a second copy of the notebook and its parameters
-    return nbformat.writes(notebook).encode()
+    done.rows.append(rows.read_bytes())

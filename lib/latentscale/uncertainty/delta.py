@@ -2,30 +2,29 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import stdtrit
 
 from latentscale.arrays import Floats
 
-UNITS = "units"
-"""The source of error that is estimated from the spread between independent clusters or rows."""
+
+class Source(NamedTuple):
+    """An independent source of error, and the degrees of freedom of its estimated size."""
+
+    name: str
+    df: float = np.inf
 
 
 @dataclass(frozen=True)
 class Quantity:
-    """An array of estimates, and its error to first order.
-
-    Attributes
-    ----------
-    loadings : for each independent source of error, (*value.shape, m) loadings on m uncorrelated
-        errors of variance 1. Quantities that share a source are correlated.
-    """
+    """An array of estimates, and its error to first order."""
 
     value: Floats
-    loadings: dict[str, Floats] = field(default_factory=dict)
+    loadings: dict[Source, Floats] = field(default_factory=dict)
+    """Per source, (*value.shape, m) loadings on m uncorrelated errors of variance 1. Quantities
+    that share a source are correlated."""
 
     __array_ufunc__ = None  # so that `array * quantity` comes here
 
@@ -33,16 +32,19 @@ class Quantity:
     def se(self) -> Floats:
         return np.sqrt(sum(map(self._variance, self.loadings), np.zeros_like(self.value)))
 
-    def quantile(self, level: float, units: float) -> Floats:
-        """The multiple of `se` for an interval: Student's, with Satterthwaite's degrees of freedom
-        for the part of the error that is estimated from `units` clusters."""
-        se, estimated = self.se, self._variance(UNITS) if UNITS in self.loadings else 0.0
-        share = np.maximum(estimated / np.where(se > 0, se**2, 1.0), 1e-4)
-        return stdtrit((units - 1) / share**2, (1 + level) / 2)
+    @property
+    def df(self) -> Floats:
+        """Satterthwaite's degrees of freedom of `se`; infinite where no source limits them."""
+        total = np.maximum(self.se**2, np.finfo(float).tiny)
+        parts = ((self._variance(source) / total) ** 2 / source.df for source in self.loadings)
+        with np.errstate(divide="ignore", over="ignore"):
+            return 1 / sum(parts, np.zeros_like(self.value))
 
-    def interval(self, level: float, units: float) -> tuple[Floats, Floats]:
-        width = self.se * self.quantile(level, units)
-        return self.value - width, self.value + width
+    @property
+    def covariance(self) -> Floats:
+        """Of a vector."""
+        products = (loads @ loads.T for loads in self.loadings.values())
+        return sum(products, np.zeros((self.value.size,) * 2))
 
     def map(self, linear: Callable[[Floats], Floats]) -> "Quantity":
         """Apply a linear function that acts on the leading axes alone."""
@@ -78,6 +80,8 @@ class Quantity:
         other = _lift(other)
         return _chain(self.value + other.value, (self, 1.0), (other, 1.0))
 
+    __radd__ = __add__
+
     def __sub__(self, other: "Quantity | ArrayLike") -> "Quantity":
         other = _lift(other)
         return _chain(self.value - other.value, (self, 1.0), (other, -1.0))
@@ -92,7 +96,7 @@ class Quantity:
     def __pow__(self, power: float) -> "Quantity":
         return self.through(self.value**power, power * self.value ** (power - 1))
 
-    def _variance(self, source: str) -> Floats:
+    def _variance(self, source: Source) -> Floats:
         return np.square(self.loadings[source]).sum(axis=-1)
 
 
@@ -101,11 +105,20 @@ def known(value: ArrayLike) -> Quantity:
     return Quantity(np.asarray(value, float))
 
 
+def from_covariance(value: Floats, vcov: Floats, source: str = "fit") -> Quantity:
+    """A vector whose covariance, which may be singular, is taken as known."""
+    scales = np.sqrt(vcov.diagonal())
+    safe = np.where(scales > 0, scales, 1.0)
+    sizes, directions = np.linalg.eigh(vcov / np.outer(safe, safe))
+    root: Floats = scales[:, None] * directions * np.sqrt(np.maximum(sizes, 0.0))
+    return Quantity(value, {Source(source): root})
+
+
 def stack(parts: Sequence[Quantity]) -> Quantity:
     """One vector of the entries of all the parts."""
     widths = {source: v.shape[-1] for part in parts for source, v in part.loadings.items()}
 
-    def rows(part: Quantity, source: str) -> Floats:
+    def rows(part: Quantity, source: Source) -> Floats:
         shape = (part.value.size, widths[source])
         return part.loadings[source].reshape(shape) if source in part.loadings else np.zeros(shape)
 
@@ -121,7 +134,7 @@ def _lift(value: Quantity | ArrayLike) -> Quantity:
 
 def _chain(value: Floats, *terms: tuple[Quantity, ArrayLike]) -> Quantity:
     """`value`, with the error of a sum of quantities, each times its partial derivative."""
-    loadings: dict[str, Floats] = {}
+    loadings: dict[Source, Floats] = {}
     for quantity, slope in terms:
         for source, loads in quantity.through(value, slope).loadings.items():
             loadings[source] = loadings[source] + loads if source in loadings else loads

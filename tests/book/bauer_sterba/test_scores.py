@@ -2,7 +2,7 @@ import pytest
 from pytest import approx
 
 from latentscale.book.bauer_sterba import design
-from latentscale.book.bauer_sterba.scores import agreement, compare, scorecard_rows
+from latentscale.book.bauer_sterba.scores import agreement, scorecard_rows, scored_table
 
 
 @pytest.fixture(scope="module")
@@ -11,7 +11,7 @@ def results(make_results, declared):
 
 
 def means(results, table):
-    return compare(results, table).query("statistic == 'mean'")
+    return scored_table(results, table).query("statistic == 'mean'")
 
 
 def test_the_params_file_declares_the_papers_design(results):
@@ -47,13 +47,13 @@ def test_a_changed_variance_is_not_compared_under_its_old_name(make_results, dec
     edited = [c | changed if c["random_effect_size"] == "small" else c for c in declared]
     results = make_results(edited)
     for table in (2, 3):
-        rows = compare(results, table)
+        rows = scored_table(results, table)
         assert rows["ours"].isna().equals(rows["random_effect_size"] == "small")
     assert agreement(results, [1]) == (0, 0, 21)
 
 
 def test_an_entry_needs_all_of_its_conditions(make_results, declared):
-    rows = compare(make_results(declared[1:]), 5)
+    rows = scored_table(make_results(declared[1:]), 5)
     lacking = rows.query("verdict == 'not comparable'")
     assert len(lacking) == 6
     assert lacking[design.FACTORS[:3]].drop_duplicates().to_numpy().tolist() == [[25, 5, "small"]]

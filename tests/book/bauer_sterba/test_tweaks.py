@@ -9,8 +9,8 @@ import pytest
 import yaml
 
 from latentscale.book.bauer_sterba import figures, printed, tables
-from latentscale.book.bauer_sterba.design import LINEAR, ML
 from latentscale.book.bauer_sterba.explorer import explorer_html
+from latentscale.book.findings import LINEAR, ML
 from latentscale.publishing.sources import copy_sources
 from latentscale.simulation.bauer_sterba import FIXED_EFFECTS
 

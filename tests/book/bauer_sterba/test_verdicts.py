@@ -2,9 +2,10 @@ import math
 
 import pytest
 
-from latentscale.book.bauer_sterba.design import LINEAR, ML, PQL
-from latentscale.book.bauer_sterba.hypotheses import Claim, Claims, Evidence, overall
+from latentscale.book.bauer_sterba.hypotheses import Claims
 from latentscale.book.bauer_sterba.recommendations import lay_out, recommend
+from latentscale.book.claims import Claim, Evidence, overall
+from latentscale.book.findings import LINEAR, ML, PQL
 
 
 @pytest.mark.parametrize(

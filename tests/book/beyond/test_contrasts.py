@@ -3,7 +3,8 @@ import pandas as pd
 import pytest
 
 from latentscale.book.beyond.contrasts import differences, mse_ratio
-from latentscale.book.beyond.reporting import clearly, standing
+from latentscale.book.findings import clearly
+from latentscale.book.wording import standing
 
 
 def results(first, second):

@@ -4,8 +4,8 @@ import pandas as pd
 import pytest
 
 from latentscale.book.beyond import penalised
-from latentscale.book.beyond.reporting import ML, PENALISED, PQL, Findings
 from latentscale.book.beyond.variant import Variant
+from latentscale.book.findings import ML, PENALISED, PQL, Findings
 from latentscale.study import load_study
 
 PARAMS = Path(__file__).parents[3] / "params"

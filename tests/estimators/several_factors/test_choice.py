@@ -6,7 +6,7 @@ import pytest
 from latentscale import limits
 from latentscale.errors import LimitError, ModelError
 from latentscale.estimators import cluster_scores, estimate
-from latentscale.estimators.several_factors.structure import nesting
+from latentscale.estimators.problem import nesting
 from levelled import sample
 
 CROSSED = sample(crossed=True)

@@ -5,6 +5,7 @@ from latentscale.estimators import estimate
 from latentscale.estimators.several_factors.laplace import SparseLaplace
 from latentscale.estimators.several_factors.sparse import SparseSystem
 from latentscale.estimators.standard_form import StandardForm
+from latentscale.estimators.starting_values import starting_values
 from levelled import dense_design, dense_laplace, sample, with_extras
 from plain import differences
 
@@ -34,14 +35,14 @@ def test_the_fit_equals_the_dense_approximation(name):
 @pytest.mark.parametrize("name", CASES)
 def test_the_gradient_equals_finite_differences(name):
     form = StandardForm(CASES[name])
-    laplace, phi = SparseLaplace(form), 1.5 * form.start() + 0.05
+    laplace, phi = SparseLaplace(form), 1.5 * starting_values(form) + 0.05
     expected = differences(lambda at: laplace.evaluate(at).value, phi)
     assert laplace.evaluate(phi).gradient == pytest.approx(expected, abs=1e-6)
 
 
 def test_thresholds_out_of_order_are_infeasible_and_leave_no_trace():
     form = StandardForm(CASES["crossed slopes"])
-    laplace, phi = SparseLaplace(form), form.start()
+    laplace, phi = SparseLaplace(form), starting_values(form)
     before = laplace.evaluate(phi).value
     assert laplace.evaluate(-phi).value == -np.inf
     assert np.isfinite(laplace.evaluate(30 * phi).value)

@@ -3,24 +3,16 @@
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
+from matplotlib.ticker import PercentFormatter
 
 from latentscale.book.bauer_2006.scores import FITS, SYMBOLS
 from latentscale.book.bauer_2006.study import Example
-from latentscale.book.display import literal, number, percent, with_error
+from latentscale.book.display import literal, number, with_error
+from latentscale.book.looks import draw, label, legend_above, looks, reference_line
 from latentscale.book.scoring import STANDARD_ERRORS
-from latentscale.plotting import (
-    BLUE,
-    GREEN,
-    GREY,
-    INK,
-    ORANGE,
-    SKY,
-    label,
-    legend_above,
-    looks,
-    panels,
-    reference_line,
-)
+from latentscale.book.wording import figures_of
+from latentscale.plotting import BLUE, GREEN, GREY, INK, ORANGE, SKY, panels
+from latentscale.study.evidence import side_of
 
 SCALES = {"fitted": "As fitted", "standardised": "Rescaled"}
 NEGLIGIBLE = 0.02
@@ -105,17 +97,11 @@ def bias_figure(summary: pd.DataFrame, factor: str, xlabel: str, parameters: lis
         for panel, scale in zip(row, SCALES, strict=True):
             shown = summary[(summary["parameter"] == parameter) & (summary["scale"] == scale)]
             for name, line in shown.groupby("estimator", observed=True):
-                panel.errorbar(
-                    line[factor],
-                    100 * line["relative_bias"],
-                    200 * line["relative_bias_mcse"],
-                    color=styles[name].colour,
-                    marker=styles[name].marker,
-                    label=name,
-                )
+                draw(panel, line[factor], line, "relative_bias", styles[name])
             reference_line(panel)
             panel.set_title(f"{SYMBOLS[parameter]}, {SCALES[scale].lower()}")
-        row[0].set_ylabel("Bias (%)")
+        row[0].set_ylabel("Bias")
+        row[0].yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
     figure.supxlabel(xlabel)
     legend_above(figure)
     return figure
@@ -171,15 +157,13 @@ def claim_verdict(
     subject = f"{label(estimator)}, {SYMBOLS[parameter]}"
     if len(rows) < len(SCALES):
         return f"**{subject}:** too few fits to judge."
-    bias, error = rows["relative_bias"], rows["relative_bias_mcse"]
-    biased = bias.abs() > np.maximum(NEGLIGIBLE, 2 * error)
+    bias = rows["relative_bias"]
+    biased = (bias.abs() > NEGLIGIBLE) & (side_of(rows, "relative_bias", 0) != 0)
     if not biased["standardised"]:
         verdict = "The bias is a matter of scale" if biased["fitted"] else "No bias shows"
     elif abs(bias["standardised"]) < abs(bias["fitted"]) / 2:
         verdict = "Most of the bias is a matter of scale, but not all"
     else:
         verdict = "Rescaling leaves much of the bias"
-    before, after = (
-        f"{percent(bias[scale], 1, sign=True)} ± {percent(error[scale], 1)}" for scale in SCALES
-    )
+    before, after = figures_of(rows.loc[list(SCALES)], "relative_bias")
     return f"**{subject}:** {before} as fitted and {after} rescaled. {verdict}."

@@ -48,7 +48,7 @@ def example() -> tuple[Example, pd.DataFrame]:
     """The first condition of `params/bauer_2006.yml`, and its results."""
     study = load_study("bauer_2006")
     condition = study.select().conditions[0]
-    design = Example.model_validate(condition.levels | condition.values | study.settings)
+    design = Example.model_validate(study.flat(condition))
     return design, load_results("bauer_2006", only=condition.levels)
 
 
@@ -74,8 +74,7 @@ def table_entries(design: Example, results: pd.DataFrame) -> pd.DataFrame:
     entries["ours"] = entries["mean"] if design == SLIDES else float("nan")
     reasons = pd.Series(map(_reason, entries["model"], entries["parameter"], entries["fit"]))
     entries["reason"] = reasons.where(entries["ours"].notna() & entries["mcse"].notna())
-    scored = score(entries, paper=PAPER, table="Example (sizes and predictors assumed)")
-    return scored.join(entries.drop(columns=scored.columns, errors="ignore"))
+    return score(entries, paper=PAPER, table="Example (sizes and predictors assumed)")
 
 
 def _reason(model: int, parameter: str, fit: str) -> str:

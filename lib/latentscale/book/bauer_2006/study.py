@@ -14,6 +14,7 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from latentscale.arrays import Floats, Ints
 from latentscale.estimators import Factor, Problem, estimate
+from latentscale.inference.standardisation import standardising_factor
 from latentscale.inference.variance import latent_variance
 from latentscale.limits import MAX_SIMULATED_ROWS
 
@@ -134,7 +135,7 @@ def model_rows(condition: Example, sample: ExampleData, name: str) -> list[dict[
             "standardised": condition.latent_variance,
         }
         values, total, status = _fit(sample.problem(model, estimator), estimator.method)
-        for scale, unit in (("fitted", 1.0), ("standardised", total)):
+        for scale, factor in (("fitted", 1.0), ("standardised", standardising_factor(total))):
             rows += [
                 {
                     "estimator": name,
@@ -142,7 +143,7 @@ def model_rows(condition: Example, sample: ExampleData, name: str) -> list[dict[
                     "scale": scale,
                     "parameter": parameter,
                     "truth": truth[parameter] / true_units[scale] ** (power(parameter) / 2),
-                    "estimate": value / unit ** (power(parameter) / 2),
+                    "estimate": value * factor ** power(parameter),
                     "status": status,
                 }
                 for parameter, value in values.items()

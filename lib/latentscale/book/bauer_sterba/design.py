@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from latentscale.book.findings import LINEAR, ML, PQL
 from latentscale.simulation.bauer_sterba import Population
 
 PAPER = "Bauer and Sterba (2011)"
@@ -14,7 +15,7 @@ STUDY = "bauer_sterba"
 REPLICATIONS = 500
 
 FACTORS = ["clusters", "cluster_size", "random_effect_size", "categories", "shape"]
-LINEAR, PQL, ML = ESTIMATORS = ("linear_reml", "logistic_pql", "logistic_ml")
+ESTIMATORS = (LINEAR, PQL, ML)
 
 CLUSTERS = (25, 50, 100, 200)
 CLUSTER_SIZES = (5, 10, 20)
@@ -37,21 +38,6 @@ CATEGORY_WEIGHTS = {
     (7, "polarized"): (6, 4, 2, 1, 3, 5, 7),
 }
 """The ordinal ones are our reading: the paper draws them and gives no numbers."""
-
-NAMES = {
-    "clusters": "Clusters",
-    "cluster_size": "Cluster size",
-    "random_effect_size": "Variances",
-    "categories": "Categories",
-    "shape": "Shape",
-    "gamma10": "X (γ₁₀)",
-    "gamma01": "W (γ₀₁)",
-    "gamma11": "X×W (γ₁₁)",
-    "sqrt_tau00": "Intercept SD",
-    "sqrt_tau11": "Slope SD",
-    "tau10": "Covariance",
-}
-"""What readers call the factors and parameters."""
 
 
 def paper_conditions() -> pd.DataFrame:

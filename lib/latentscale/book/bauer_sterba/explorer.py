@@ -6,10 +6,11 @@ from pathlib import Path
 
 import pandas as pd
 
-from latentscale.book.bauer_sterba.design import FACTORS, NAMES
+from latentscale.book.bauer_sterba.design import FACTORS
 from latentscale.book.bauer_sterba.results import SPREADS, Results
 from latentscale.book.display import number, with_error
-from latentscale.plotting import looks
+from latentscale.book.looks import looks
+from latentscale.book.wording import heading
 from latentscale.publishing import asset_path
 from latentscale.simulation.bauer_sterba import FIXED_EFFECTS
 
@@ -39,8 +40,8 @@ def explorer_html(results: Results, notebooks: dict[tuple, str]) -> str:
         if levels not in conditions:
             link = notebooks[levels]
             conditions[levels] = {"levels": list(map(str, levels)), "notebook": link, "rows": {}}
-        heading = f"{NAMES[row.parameter]} = {number(row.truth)}"
-        conditions[levels]["rows"].setdefault(heading, []).append(
+        title = f"{heading(row.parameter)} = {number(row.truth)}"
+        conditions[levels]["rows"].setdefault(title, []).append(
             [
                 row.estimator,
                 with_error(row.bias, row.bias_mcse),
@@ -51,7 +52,7 @@ def explorer_html(results: Results, notebooks: dict[tuple, str]) -> str:
             ]
         )
     data = {
-        "factors": [[name, NAMES[name]] for name in FACTORS],
+        "factors": [[name, heading(name)] for name in FACTORS],
         "estimators": {name: look[:2] for name, look in looks(results.estimators).items()},
         "conditions": list(conditions.values()),
     }

@@ -14,14 +14,13 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import PercentFormatter
 
-from latentscale import plotting
-from latentscale.book.bauer_sterba.design import FACTORS, NAMES
+from latentscale.book.bauer_sterba.design import FACTORS
 from latentscale.book.bauer_sterba.results import Results
-from latentscale.book.bauer_sterba.tables import fits_behind
-from latentscale.plotting import GREY, INK, MARKERS, label, legend_above, panels, reference_line
-from latentscale.simulation.bauer_sterba import FIXED_EFFECTS
-
-TOLERABLE_BIAS = 0.10
+from latentscale.book.bauer_sterba.tables import fits_behind, variance_heading
+from latentscale.book.findings import TOLERABLE_BIAS
+from latentscale.book.looks import Look, draw, label, legend_above, looks, reference_line
+from latentscale.book.wording import heading, situation
+from latentscale.plotting import GREY, INK, MARKERS, panels, plain_text
 
 _AXES = {  # a measure's axis label, ideal value and shaded band
     "relative_bias": ("Bias of the fixed effects", 0.0, TOLERABLE_BIAS),
@@ -43,7 +42,7 @@ def category_distributions(results: Results) -> Figure:
             panel.bar_label(
                 panel.containers[0], fmt=lambda p: f"{p:.2f}".lstrip("0"), fontsize="small"
             )
-            panel.set_title(f"{count} categories, {_plain(outcome.shape)}")
+            panel.set_title(f"{count} categories, {plain_text(outcome.shape)}")
             panel.margins(y=0.18)
         for unused in row[len(group) :]:
             unused.remove()
@@ -54,18 +53,24 @@ def category_distributions(results: Results) -> Figure:
 
 def bias_by_shape(results: Results) -> tuple[Figure, pd.DataFrame]:
     """Figure 2 and its points: a panel per estimator. Binary shapes stand alone."""
-    points = results.averaged(FIXED_EFFECTS, ["estimator", "categories", "shape"])
+    points = results.measures(["estimator", "categories", "shape"])
     figure, axes = panels(1, len(results.estimators), height=3.8, sharey=True, sharex=True)
     shapes = dict(zip(points["shape"].unique(), np.resize(MARKERS, len(points)), strict=False))
-    for panel, (name, look) in zip(
-        axes[0], plotting.looks(results.estimators).items(), strict=True
-    ):
+    for panel, (name, look) in zip(axes[0], looks(results.estimators).items(), strict=True):
         for shape, line in points[points["estimator"] == name].groupby("shape", observed=True):
-            _draw_line(panel, line, "relative_bias", look.colour, shapes[shape])
+            draw(
+                panel,
+                line["categories"],
+                line,
+                "relative_bias",
+                look._replace(marker=shapes[shape]),
+            )
         panel.set_title(look.label)
     _finish(figure, points, "relative_bias")
     keys = [Line2D([], [], color=INK, marker=marker, linestyle="") for marker in shapes.values()]
-    figure.legend(keys, map(_plain, shapes), loc="outside upper center", ncols=min(len(keys), 5))
+    figure.legend(
+        keys, map(plain_text, shapes), loc="outside upper center", ncols=min(len(keys), 5)
+    )
     return figure, points
 
 
@@ -77,16 +82,15 @@ def by_categories(
     Panels run across the sizes of the variances, and `down` a factor or "parameter".
     """
     by = [down, "random_effect_size", "estimator", "categories"]
-    points = results.averaged(FIXED_EFFECTS, by, results.logistic)
+    points = results.measures(by, estimator=results.logistic)
     if points.empty:
         return None, points
     figure, cells = _grid(points, down, 1.6, sharex=True, sharey=True)
     for panel, cell in cells:
-        for place, (name, look) in enumerate(plotting.looks(results.logistic).items()):
+        for place, (name, look) in enumerate(looks(results.logistic).items()):
             line = cell[cell["estimator"] == name]
             nudge = 0.12 * (place - (len(results.logistic) - 1) / 2)  # keeps the bars apart
-            line = line.assign(categories=line["categories"] + nudge)
-            _draw_line(panel, line, measure, look.colour, look.marker, name)
+            draw(panel, line["categories"] + nudge, line, measure, look)
     _finish(figure, points, measure)
     legend_above(figure)
     return figure, points
@@ -95,21 +99,21 @@ def by_categories(
 def mse_lines(results: Results, parameters: Sequence[str]) -> tuple[Figure | None, pd.DataFrame]:
     """Figures 4, 6 and 7 and their lines: MSE, split by a marker into squared bias and variance."""
     by = [*(name for name in FACTORS if name != "shape"), "estimator"]
-    points = results.averaged(parameters, by, results.logistic).dropna(subset="mse")
+    points = results.measures(by, parameters, estimator=results.logistic).dropna(subset="mse")
     if points.empty:
         return None, points
     sizes, counts = (sorted(points[name].unique()) for name in ("cluster_size", "categories"))
     starts = (len(counts) + 0.7) * np.arange(len(sizes))
     points["x"] = starts[np.searchsorted(sizes, points["cluster_size"])]
     points["x"] += np.searchsorted(counts, points["categories"])
-    looks = plotting.looks(results.logistic)
+    styles = looks(results.logistic)
     figure, cells = _grid(points, "clusters", 2.0)
     for panel, cell in cells:
         top = _top_of_scale(cell)
-        for place, (name, look) in enumerate(looks.items()):
+        for place, (name, look) in enumerate(styles.items()):
             lines = cell[cell["estimator"] == name]
-            x = lines["x"] + 0.76 * ((place + 0.5) / len(looks) - 0.5)
-            _draw_split(panel, lines.assign(x=x), name, look, top)
+            x = lines["x"] + 0.76 * ((place + 0.5) / len(styles) - 0.5)
+            _draw_split(panel, lines.assign(x=x), look, top)
         panel.set(
             xlim=(-0.8, starts[-1] + len(counts) - 0.2),
             ylim=(-0.03 * top, top),
@@ -133,34 +137,17 @@ def threshold_bias(results: Results) -> tuple[Figure | None, pd.DataFrame]:
     """Each threshold's bias against its true value, and the points."""
     names = [name for name in results.summary["parameter"].unique() if name.startswith("threshold")]
     by = ["random_effect_size", "estimator", "categories", "shape", "parameter"]
-    points = results.averaged(names, by, results.logistic)
+    points = results.measures(by, names, estimator=results.logistic)
     if points.empty:
         return None, points
     sizes = points.groupby("random_effect_size", observed=True)
     figure, axes = panels(1, len(sizes), height=3.4, sharey=True)
     for panel, (size, cell) in zip(axes[0], sizes, strict=True):
         reference_line(panel)
-        for name, look in plotting.looks(results.logistic).items():
+        for name, look in looks(results.logistic).items():
             dots = cell[cell["estimator"] == name]
-            panel.errorbar(
-                dots["truth"],
-                dots["bias"],
-                2 * dots["bias_mcse"],
-                fmt="none",
-                color=look.colour,
-                lw=0.8,
-            )
-            sns.scatterplot(
-                dots,
-                x="truth",
-                y="bias",
-                color=look.colour,
-                marker=look.marker,
-                s=18,
-                label=name,
-                ax=panel,
-            )
-        panel.set(title=_title("random_effect_size", str(size).capitalize()), xlabel="", ylabel="")
+            draw(panel, dots["truth"], dots, "bias", look, linestyle="", markersize=4)
+        panel.set(title=plain_text(variance_heading(size)), xlabel="", ylabel="")
     figure.supxlabel("True threshold")
     figure.supylabel("Bias")
     legend_above(figure)
@@ -198,44 +185,11 @@ def _grid(
     cells = []
     for (level, size), cell in points.groupby([down, "random_effect_size"], observed=True):
         panel = axes[rows.index(level), columns.index(size)]
-        panel.set_title(f"{_title(down, level)}, {_title('random_effect_size', size)}", fontsize=9)
+        first = heading(level) if down == "parameter" else situation({down: level}, [down])
+        title = f"{first[0].upper()}{first[1:]}, {size} variances"
+        panel.set_title(plain_text(title), fontsize=9)
         cells.append((panel, cell))
     return figure, cells
-
-
-def _title(factor: str, level: object) -> str:
-    patterns = {
-        "clusters": "{} clusters",
-        "cluster_size": "Size {}",
-        "random_effect_size": "{} variances",
-    }
-    return patterns[factor].format(_plain(level)) if factor in patterns else NAMES[str(level)]
-
-
-def _plain(level: object) -> str:
-    """A level's name, with no dollar sign left to start mathematics."""
-    return str(level).replace("$", r"\$")
-
-
-def _draw_line(
-    panel: Axes, line: pd.DataFrame, measure: str, colour: str, marker: str, name: str | None = None
-) -> None:
-    """A measure against the number of categories, with bars of two Monte Carlo errors."""
-    sns.lineplot(
-        line,
-        x="categories",
-        y=measure,
-        color=colour,
-        marker=marker,
-        markersize=7,
-        label=name,
-        errorbar=None,
-        ax=panel,
-    )
-    errors = 2 * line[f"{measure}_mcse"]
-    panel.errorbar(
-        line["categories"], line[measure], errors, fmt="none", color=colour, lw=1, zorder=1.5
-    )
 
 
 def _finish(figure: Figure, points: pd.DataFrame, measure: str) -> None:
@@ -253,25 +207,13 @@ def _top_of_scale(cell: pd.DataFrame) -> float:
     return 1.3 * second if 0 < _OUTLYING * second < first else 1.12 * first
 
 
-def _draw_split(
-    panel: Axes, lines: pd.DataFrame, name: str, look: plotting.Look, top: float
-) -> None:
+def _draw_split(panel: Axes, lines: pd.DataFrame, look: Look, top: float) -> None:
     error = lines["mse_mcse"]
     panel.vlines(
         lines["x"], lines["mse"] - error, lines["mse"] + error, color=look.colour, lw=4, alpha=0.2
     )
     panel.vlines(lines["x"], 0, lines["mse"], color=look.colour, lw=1.7)
-    sns.scatterplot(
-        lines,
-        x="x",
-        y="squared_bias",
-        color=look.colour,
-        marker=look.marker,
-        s=24,
-        label=name,
-        zorder=3,
-        ax=panel,
-    )
+    panel.plot(lines["x"], lines["squared_bias"], look.marker, color=look.colour, label=look.label)
     for line in lines[lines["mse"] > top].itertuples():
         text = f" ↑ {line.mse:.2f}"
         panel.text(line.x, top, text, color=look.colour, va="top", fontsize="small")

@@ -2,18 +2,19 @@
 
 import pandas as pd
 
-from latentscale.book.bauer_sterba.design import FACTORS, NAMES
+from latentscale.book.bauer_sterba.design import FACTORS
 from latentscale.book.bauer_sterba.results import Results
 from latentscale.book.bauer_sterba.scores import (
     CONTRASTS,
     DISPERSION_TABLES,
     agreement,
-    compare,
     effect_name,
+    scored_table,
 )
 from latentscale.book.bauer_sterba.tables import fits_behind, spread, variance_heading
 from latentscale.book.display import MISSING, in_words, number, say, show_table
-from latentscale.plotting import label
+from latentscale.book.looks import label
+from latentscale.book.wording import heading
 from latentscale.simulation.bauer_sterba import FIXED_EFFECTS
 from latentscale.study.measures import pool
 
@@ -24,7 +25,7 @@ _STARS = {"differs": "*", "misprint": "†"}
 
 def show_printed_table(results: Results, table: int, subject: str) -> None:
     """Show one of Tables 1-6 beside print and, unless the design is the paper's, on all of it."""
-    rows = compare(results, table)
+    rows = scored_table(results, table)
     compared = rows[rows["ours"].notna()]
     if compared.empty:
         say(
@@ -117,10 +118,10 @@ def _dispersion_layout(rows: pd.DataFrame, table: int, inner: list[str]) -> pd.D
     means["text"] += (" (" + means["spread"] + ")").where(means["spread"] != MISSING, "")
     truth = dict(zip(means["random_effect_size"], means["truth"], strict=True))
 
-    def heading(size: str) -> str:
+    def title(size: str) -> str:
         return f"{variance_heading(size)}: true SD {truth[size]:.2f}"
 
-    return spread(means, side, {"random_effect_size": heading, "estimator": label})
+    return spread(means, side, {"random_effect_size": title, "estimator": label})
 
 
 def _effect_size_layout(rows: pd.DataFrame, table: int, inner: list[str]) -> pd.DataFrame:
@@ -128,13 +129,11 @@ def _effect_size_layout(rows: pd.DataFrame, table: int, inner: list[str]) -> pd.
         contrast=rows["contrast"].map(CONTRASTS), effect=rows["effect"].map(effect_name)
     )
     if table == 1:
-        return spread(
-            rows, ["contrast", "effect"], {"parameter": NAMES.get, **dict.fromkeys(inner, str)}
-        )
+        return spread(rows, ["contrast", "effect"], dict.fromkeys(["parameter", *inner], heading))
     sizes = list(rows["random_effect_size"].unique())
     rows = rows.sort_values("random_effect_size", key=lambda s: s.map(sizes.index), kind="stable")
     return spread(
         rows,
         ["contrast", "effect", *inner],
-        {"random_effect_size": variance_heading, "parameter": NAMES.get},
+        {"random_effect_size": variance_heading, "parameter": heading},
     )

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from latentscale.plotting import label
+from latentscale.book.looks import label
 from latentscale.simulation.bauer_sterba import FIXED_EFFECTS
 from latentscale.study.measures import average
 

@@ -14,19 +14,21 @@ from latentscale.book.bauer_sterba.design import (
     is_in_paper,
     paper_conditions,
 )
+from latentscale.book.findings import Summarised
 from latentscale.simulation.bauer_sterba import FIXED_EFFECTS
-from latentscale.study import executed_notebooks, load_results, load_study
+from latentscale.study import load_results, load_study
 from latentscale.study.anova import eta_squared
-from latentscale.study.measures import average, summarise
+from latentscale.study.measures import summarise
 
 SPREADS = ("sqrt_tau00", "sqrt_tau11")
 
 _CONTRASTS = {1: "linear_vs_logistic", 2: "pql_vs_ml"}
+_ETA_SQUARED = ["eta_squared", "mcse", "n"]
 _MEASURED = ["truth", "estimate", "se", "ci_low", "ci_high", "converged"]
 
 
 @dataclass(frozen=True, eq=False)
-class Results:
+class Results(Summarised):
     """One profile's results. Millions of rows are read only as a property needs them.
 
     Attributes
@@ -77,15 +79,6 @@ class Results:
         """The same on every condition."""
         return self._effect_sizes(paper_only=False)
 
-    def averaged(
-        self, parameters: Sequence[str], by: list[str], estimators: Sequence[str] | None = None
-    ) -> pd.DataFrame:
-        """The measures of `parameters`, averaged over them and over the factors not in `by`."""
-        cells = self.summary[self.summary["parameter"].isin(parameters)]
-        if estimators is not None:
-            cells = cells[cells["estimator"].isin(estimators)]
-        return average(cells, by, paired=[] if "parameter" in by else ["parameter"])
-
     def estimates(self, parameters: Sequence[str], **selection: Any) -> pd.DataFrame:
         """Each replication's `estimate`, with `truth`, `converged` and `in_paper`."""
         columns = ["truth", "estimate", "converged"]
@@ -105,18 +98,10 @@ class Results:
             for size, stratum in group.groupby("random_effect_size", observed=True):
                 part = eta_squared(stratum, others, ESTIMATORS)
                 parts.append(part.assign(parameter=parameter, random_effect_size=size))
-        columns = [
-            "contrast",
-            "effect",
-            "parameter",
-            "random_effect_size",
-            "eta_squared",
-            "mcse",
-            "n",
-        ]
+        columns = ["contrast", "effect", "parameter", "random_effect_size", *_ETA_SQUARED]
         table = pd.concat(parts, ignore_index=True) if parts else pd.DataFrame(columns=columns)
         table["contrast"] = table["contrast"].map(_CONTRASTS).astype(str)
-        return table.astype({"eta_squared": float, "mcse": float, "n": float})
+        return table.astype(dict.fromkeys(_ETA_SQUARED, float))
 
     def _labelled(self, rows: pd.DataFrame) -> pd.DataFrame:
         """Add `in_paper`, and keep named levels in the params file's order."""
@@ -135,24 +120,9 @@ def tabulate_conditions(conditions: Sequence[dict[str, Any]]) -> pd.DataFrame:
     return table
 
 
-_loaded: dict[tuple, Results] = {}
-
-
 def load() -> Results:
-    """The results of `params/bauer_sterba.yml` at the profile being built.
-
-    Chapters that share a kernel share the summaries too. The stored files' names hold digests
-    of their contents, so other results never pass for these.
-    """
+    """The results of `params/bauer_sterba.yml` at the profile being built."""
     study = load_study(STUDY)
-    selection = study.select()
-    files = tuple(executed_notebooks(STUDY)["notebook"])
-    key = (files, selection.replications, tuple(study.estimators))
-    if key not in _loaded:
-        flat = [{**study.settings, **c.levels, **c.values} for c in selection.conditions]
-        read = partial(load_results, STUDY, profile=selection.profile)
-        _loaded.clear()
-        _loaded[key] = Results(
-            tabulate_conditions(flat), study.estimators, selection.replications, read
-        )
-    return _loaded[key]
+    scope = study.select()
+    conditions = tabulate_conditions([study.flat(condition) for condition in scope.conditions])
+    return Results(conditions, study.estimators, scope.replications, partial(load_results, STUDY))

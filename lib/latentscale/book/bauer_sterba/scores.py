@@ -4,11 +4,13 @@ import numpy as np
 import pandas as pd
 
 from latentscale.book.bauer_sterba import design
-from latentscale.book.bauer_sterba.design import FACTORS, LINEAR, ML, NAMES, PAPER
+from latentscale.book.bauer_sterba.design import FACTORS, PAPER
 from latentscale.book.bauer_sterba.results import Results, load
+from latentscale.book.findings import LINEAR, ML
+from latentscale.book.looks import label
 from latentscale.book.published import load_published
-from latentscale.book.scoring import count_within, score
-from latentscale.plotting import label
+from latentscale.book.scoring import COLUMNS, count_within, score
+from latentscale.book.wording import heading
 from latentscale.study.anova import MAIN_EFFECT
 from latentscale.study.measures import pool
 
@@ -25,7 +27,7 @@ DISPERSION_TABLES = {
 CONTRASTS = {"linear_vs_logistic": "Linear against logistic", "pql_vs_ml": "PQL against ML"}
 
 
-def compare(results: Results, table: int) -> pd.DataFrame:
+def scored_table(results: Results, table: int) -> pd.DataFrame:
     """One of Tables 1-6 as printed, with the scorecard's columns added.
 
     Ours is missing unless the results hold every one of the paper's conditions behind an entry.
@@ -40,8 +42,7 @@ def compare(results: Results, table: int) -> pd.DataFrame:
     )
     entries["misprint"] = entries["note"].str.contains("misprint")
     entries["reason"] = entries["reason"].where(entries["ours"].notna() & ~entries["misprint"])
-    scored = score(entries, paper=PAPER, table=f"Table {table}")
-    return scored.join(entries.drop(columns=scored.columns, errors="ignore"))
+    return score(entries, paper=PAPER, table=f"Table {table}")
 
 
 def agreement(results: Results, tables: list[int], margin: float = 0.02) -> tuple[int, int, int]:
@@ -49,7 +50,7 @@ def agreement(results: Results, tables: list[int], margin: float = 0.02) -> tupl
 
     A printed bound counts when ours is under it.
     """
-    rows = pd.concat([compare(results, table) for table in tables], ignore_index=True)
+    rows = pd.concat([scored_table(results, table) for table in tables], ignore_index=True)
     return count_within(rows, margin), int(rows["ours"].notna().sum()), len(rows)
 
 
@@ -57,13 +58,13 @@ def scorecard_rows(results: Results | None = None) -> pd.DataFrame:
     """The numbers of the text and of Tables 1-6. Table 7 holds none."""
     results = results or load()
     text = score(_text_entries(), paper=PAPER, table="Text")
-    tables = [compare(results, table)[text.columns] for table in range(1, 7)]
-    return pd.concat([text, *tables], ignore_index=True)
+    tables = [scored_table(results, table) for table in range(1, 7)]
+    return pd.concat([part[list(COLUMNS)] for part in (text, *tables)], ignore_index=True)
 
 
 def effect_name(effect: str) -> str:
     """A row of Table 1 or 2, in words."""
-    return "Main effect" if effect == MAIN_EFFECT else f"× {NAMES[effect].lower()}"
+    return "Main effect" if effect == MAIN_EFFECT else f"× {heading(effect).lower()}"
 
 
 def _dispersion_entries(
@@ -80,7 +81,7 @@ def _dispersion_entries(
     where = "{categories} categories" if len(side) == 1 else "{clusters} clusters of {cluster_size}"
     records = entries.to_dict("records")
     entries["entry"] = [
-        f"{NAMES[parameter]}, {where.format(**row)}, {row['random_effect_size']} variances, "
+        f"{heading(parameter)}, {where.format(**row)}, {row['random_effect_size']} variances, "
         f"{label(row['estimator'])}: {'mean' if row['statistic'] == 'mean' else 'SD'}"
         for row in records
     ]
@@ -97,7 +98,7 @@ def _effect_size_entries(results: Results, printed: pd.DataFrame) -> pd.DataFram
     complete = _complete(results, entries, strata, ordinal)
     entries[["ours", "mcse", "n"]] = entries[["eta_squared", "mcse", "n"]].where(complete, axis=0)
     entries["entry"] = [
-        f"{CONTRASTS[row.contrast]}, {effect_name(row.effect).lower()}: {NAMES[row.parameter]}"
+        f"{CONTRASTS[row.contrast]}, {effect_name(row.effect).lower()}: {heading(row.parameter)}"
         + (f", {row.random_effect_size} variances" if strata else "")
         for row in entries.itertuples()
     ]
@@ -140,24 +141,14 @@ def _likely_reason(entry: dict) -> str:
 
 def _text_entries() -> pd.DataFrame:
     """What the text says of the design. These need no simulation."""
-    populations = {
-        size: design.paper_population(size, 2, "balanced") for size in design.COVARIANCES
-    }
-    iccs = zip(populations.items(), (0.13, 0.33, 0.72), strict=True)
+    at = {size: design.paper_population(size, 2, "balanced") for size in design.COVARIANCES}
+    iccs = zip(at.items(), (0.13, 0.33, 0.72), strict=True)
     rows = [
         ("Cells of the design", 264, 0, len(design.paper_conditions())),
         *((f"ICC at the mean of X, {size} variances", icc, 2, p.icc()) for (size, p), icc in iccs),
-        (
-            "ICC in Table 7's heading (at X = 0), small variances",
-            0.13,
-            2,
-            populations["small"].icc(0),
-        ),
-        (
-            "ICC in Table 7's heading (at X = 0), large variances",
-            0.71,
-            2,
-            populations["large"].icc(0),
+        *(
+            (f"ICC in Table 7's heading (at X = 0), {size} variances", icc, 2, at[size].icc(0))
+            for size, icc in (("small", 0.13), ("large", 0.71))
         ),
     ]
     entries = pd.DataFrame(rows, columns=["entry", "value", "decimals", "ours"])

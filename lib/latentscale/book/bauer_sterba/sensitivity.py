@@ -7,12 +7,15 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator
 
 from latentscale.book.bauer_sterba import design
-from latentscale.book.bauer_sterba.design import FACTORS, LINEAR, ML, NAMES, PQL
+from latentscale.book.bauer_sterba.design import FACTORS
 from latentscale.book.bauer_sterba.results import SPREADS, Results
-from latentscale.book.bauer_sterba.scores import compare
+from latentscale.book.bauer_sterba.scores import scored_table
 from latentscale.book.display import with_error
+from latentscale.book.findings import LINEAR, ML, PQL
+from latentscale.book.looks import LOOKS, label, legend_above
 from latentscale.book.published import load_published
-from latentscale.plotting import INK, LOOKS, label, legend_above, panels
+from latentscale.book.wording import heading
+from latentscale.plotting import INK, panels
 from latentscale.simulation.fitting import fit_rows
 from latentscale.study.measures import pool, summarise
 from latentscale.study.streams import stream
@@ -40,8 +43,7 @@ def boundary_fits(replications: int, seed: int) -> pd.DataFrame:
                     for r in fitted
                     if r.parameter == "sqrt_tau11"
                 ]
-    fits = pd.DataFrame(rows)
-    return fits.assign(converged=fits["status"].isin(["converged", "boundary"]))
+    return pd.DataFrame(rows)
 
 
 def boundary_table(fits: pd.DataFrame) -> pd.DataFrame:
@@ -89,7 +91,7 @@ def runaway_fits(results: Results) -> dict[int, pd.DataFrame]:
     rows = results.estimates(SPREADS, estimators=[ML], only={"random_effect_size": "large"})
     cells = {}
     for table, where in RUNAWAY_CELLS.items():
-        entries = compare(results, table).query(f"{where} and random_effect_size == 'large'")
+        entries = scored_table(results, table).query(f"{where} and random_effect_size == 'large'")
         entry = entries.query(f"estimator == '{ML}' and statistic == 'sd'").iloc[0]
         fits = rows[rows["parameter"] == entry["parameter"]].query(where)
         if pd.notna(entry["ours"]):
@@ -160,4 +162,4 @@ def _stray_fit(fits: pd.DataFrame) -> float:
 
 def _cell_name(table: int, fits: pd.DataFrame) -> str:
     where = "binary" if "categories" in RUNAWAY_CELLS[table] else "25 × 5"
-    return f"{NAMES[fits['parameter'].iloc[0]]}, {where}"
+    return f"{heading(fits['parameter'].iloc[0])}, {where}"

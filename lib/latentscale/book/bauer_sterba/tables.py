@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 import pandas as pd
 
-from latentscale.book.bauer_sterba.design import FACTORS, ML, NAMES, PQL
+from latentscale.book.bauer_sterba.design import FACTORS
 from latentscale.book.bauer_sterba.recommendations import (
     SITUATIONS,
     assess,
@@ -12,11 +12,12 @@ from latentscale.book.bauer_sterba.recommendations import (
     recommend,
 )
 from latentscale.book.bauer_sterba.results import Results
-from latentscale.book.display import MISSING, in_words, number, percent, say, show_table, with_error
+from latentscale.book.display import MISSING, in_words, percent, say, show_table, with_error
+from latentscale.book.findings import ML, PQL
+from latentscale.book.looks import label
 from latentscale.book.published import load_published
-from latentscale.plotting import label
-from latentscale.simulation.bauer_sterba import FIXED_EFFECTS, Population
-from latentscale.study.measures import average
+from latentscale.book.wording import figure_of, heading
+from latentscale.simulation.bauer_sterba import Population
 
 
 def design_table(results: Results) -> pd.DataFrame:
@@ -24,7 +25,7 @@ def design_table(results: Results) -> pd.DataFrame:
     conditions = results.conditions
     outcomes = conditions.groupby("categories")["shape"].unique()
     levels = {
-        NAMES[name]: ", ".join(map(str, conditions[name].unique()))
+        heading(name): ", ".join(map(str, conditions[name].unique()))
         for name in ("clusters", "cluster_size", "random_effect_size")
     }
     levels |= {
@@ -73,11 +74,11 @@ def show_measure(
     subject: str,
 ) -> None:
     """Show a measure of the fixed effects in per cent, averaged over the factors not named."""
-    rows = results.averaged(FIXED_EFFECTS, [*side, across, "estimator"])
+    rows = results.measures([*side, across, "estimator"])
     shares = 100 * rows[[measure, f"{measure}_mcse"]].to_numpy()
     rows["text"] = [with_error(value, error, 1) for value, error in shares]
-    heading = variance_heading if across == "random_effect_size" else NAMES.get
-    table = spread(rows, list(side), {across: heading, "estimator": label})
+    name = variance_heading if across == "random_effect_size" else heading
+    table = spread(rows, list(side), {across: name, "estimator": label})
     show_table(table, f"{subject}, in per cent ± Monte Carlo error. {fits_behind(rows, 'entry')}")
 
 
@@ -104,7 +105,7 @@ def say_mse_winners(lines: pd.DataFrame) -> None:
 
 def say_coverage(results: Results) -> None:
     """Say how each estimator's coverage changes from the fewest clusters to the most."""
-    rows = results.averaged(FIXED_EFFECTS, ["estimator", "clusters"])
+    rows = results.measures(["estimator", "clusters"])
     lines = []
     for name, group in rows.groupby("estimator", observed=True):
         ends = [
@@ -141,7 +142,9 @@ def evidence_table(results: Results) -> pd.DataFrame:
     """The numbers behind our Table 7."""
     rows = assess(results.summary, results.logistic)
     rows["estimator"] = rows["estimator"].astype(str).map(label)
-    rows = rows.set_index([*SITUATIONS, "estimator"]).rename_axis(index={**NAMES, "estimator": ""})
+    rows = rows.set_index([*SITUATIONS, "estimator"]).rename_axis(
+        index={**{f: heading(f) for f in FACTORS}, "estimator": ""}
+    )
 
     def shown(name: str, scale: float, digits: int) -> list[str]:
         return [
@@ -168,14 +171,8 @@ def fits_behind(rows: pd.DataFrame, unit: str = "point") -> str:
 
 def fixed_bias(results: Results, estimator: str, where: str = "n > 0") -> str:
     """An estimator's relative bias in the fixed effects of the conditions `where`, for prose."""
-    cells = results.summary.query(f"estimator == @estimator and ({where})")
-    rows = average(
-        cells[cells["parameter"].isin(FIXED_EFFECTS)], ["estimator"], paired=["parameter"]
-    )
-    if rows.empty:
-        return "(not run)"
-    bias, error = rows.loc[0, ["relative_bias", "relative_bias_mcse"]]
-    return f"{percent(bias, 1, sign=True)} (± {number(100 * error, 1)})"
+    row = results.overall(estimator, where)
+    return "(not run)" if row is None else figure_of(row, "relative_bias")
 
 
 def spread(rows: pd.DataFrame, side: list[str], top: dict[str, Callable]) -> pd.DataFrame:
@@ -188,7 +185,7 @@ def spread(rows: pd.DataFrame, side: list[str], top: dict[str, Callable]) -> pd.
     for level, rename in enumerate(top.values()):
         wide = wide.rename(columns=rename, level=level)
     wide = wide.rename_axis(columns=[None] * len(top))
-    return wide.rename_axis(index=[NAMES.get(name) for name in side])
+    return wide.rename_axis(index=[heading(name) if name in FACTORS else None for name in side])
 
 
 def variance_heading(size: str) -> str:

@@ -22,9 +22,10 @@ from latentscale.book.beyond.variant import Records, Variant, failed_rows, wald_
 from latentscale.estimators import Estimate, Problem, estimate
 from latentscale.estimators.newton import Evaluation, maximise
 from latentscale.inference.averaging import averaged_cdf
-from latentscale.inference.probabilities import category_probabilities, jacobian
+from latentscale.inference.probabilities import with_jacobian
 from latentscale.simulation import fitting
 from latentscale.simulation.bauer_sterba import FIXED_EFFECTS, Sample
+from latentscale.uncertainty.delta import from_covariance
 
 _WORKING_CORRELATIONS = {"gee": "Exchangeable", "gee_independence": "Independence"}
 ESTIMATORS = (*_WORKING_CORRELATIONS, "logistic_pql_psd", "logistic_ml", "logistic_penalised")
@@ -51,11 +52,11 @@ def nearest_logistic(x: Floats, probabilities: Floats, weights: Floats) -> tuple
 
 def marginalise(problem: Problem, fitted: Estimate) -> tuple[Floats, Floats]:
     """A binary fit's marginal coefficients at its own rows, with delta-method standard errors."""
-    probabilities = category_probabilities(problem, fitted)[:, 1]
-    b, information = nearest_logistic(problem.x, probabilities, problem.frequencies)
-    pull = (problem.x.T * problem.frequencies) @ jacobian(problem, fitted, "population")[:, 1]
-    gradient = np.linalg.solve(information, pull)
-    return b, np.sqrt(np.diag(gradient @ fitted.vcov @ gradient.T))
+    probabilities, jacobian = with_jacobian(problem, fitted, "population")
+    weights = problem.likelihood_weights
+    b, information = nearest_logistic(problem.x, probabilities[:, 1], weights)
+    gradient = np.linalg.solve(information, (problem.x.T * weights) @ jacobian[:, 1])
+    return b, from_covariance(fitted.vector, fitted.vcov).dot(gradient).se
 
 
 class Marginal(Variant):

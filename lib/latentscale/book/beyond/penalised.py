@@ -1,24 +1,19 @@
 """The penalised estimator beside PQL and ML, on the main study's own samples."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import pandas as pd
 
 from latentscale.book.beyond.contrasts import differences, mse_ratio
-from latentscale.book.beyond.reporting import (
-    ML,
-    PENALISED,
-    PQL,
-    TARGETS,
-    Findings,
-    figure_of,
-    select,
-)
-from latentscale.plotting import label
+from latentscale.book.findings import ML, PENALISED, PQL, TARGETS, Findings, select
+from latentscale.book.looks import label
+from latentscale.book.wording import figure_of
+from latentscale.errors import StudyError
 from latentscale.simulation.bauer_sterba import FIXED_EFFECTS
 from latentscale.study import load_results, load_study
+from latentscale.study.evidence import side
 from latentscale.study.measures import summarise
-from latentscale.study.params import Scope
 
 MAIN_STUDY, STUDY = "bauer_sterba", "penalised"
 
@@ -29,40 +24,24 @@ _COLUMNS = ["truth", "estimate", "ci_low", "ci_high", "converged", "status"]
 _PARAMETERS = [name for names in TARGETS.values() for name in names]
 
 
-def shared_conditions(first: Scope, second: Scope) -> list[dict]:
-    """The levels of the conditions in which two studies draw the very same samples."""
-    if first.study.settings != second.study.settings:
-        return []
-    seeds = {second.study.seed_of(condition) for condition in second.conditions}
-    return [dict(c.levels) for c in first.conditions if first.study.seed_of(c) in seeds]
-
-
 def load() -> Findings:
-    """PQL and ML from the main study and the penalised fits, on the samples that both have."""
-    scopes = [load_study(name).select() for name in (MAIN_STUDY, STUDY)]
-    factors = list(scopes[1].study.factors)
-    shared = pd.DataFrame(shared_conditions(*scopes), columns=factors)
-    parts = []
-    for scope, wanted in zip(scopes, ((PQL, ML), (PENALISED,)), strict=True):
-        if names := [name for name in wanted if name in scope.study.estimators]:
-            rows = load_results(
-                scope.study.path,
-                replications=min(scope.replications for scope in scopes),
-                estimators=names,
-                parameters=_PARAMETERS,
-                columns=_COLUMNS,
-            )
-            kept = pd.MultiIndex.from_frame(rows[factors]).isin(pd.MultiIndex.from_frame(shared))
-            parts.append(rows[kept])
+    """The penalised fits, and PQL and ML from the main study, on the samples that both have."""
+    main, own = (load_study(name).select() for name in (MAIN_STUDY, STUDY))
+    if (main.study.seed, main.study.settings) != (own.study.seed, own.study.settings):
+        raise StudyError(f"{own.study.path} must keep the seed and settings that it extends.")
+    rivals = [name for name in (PQL, ML) if name in main.study.estimators]
+    factors, replications = list(own.study.factors), min(main.replications, own.replications)
+    read = partial(
+        load_results, replications=replications, parameters=_PARAMETERS, columns=_COLUMNS
+    )
+    parts = [read(MAIN_STUDY, estimators=rivals), read(STUDY, estimators=[PENALISED])]
+    shared = [one.levels for one in own.conditions if one in main.conditions]
+    rows = pd.concat(parts).merge(pd.DataFrame(shared, columns=factors))
     orders = {
-        name: pd.CategoricalDtype(levels)
-        for name, levels in scopes[1].study.factors.items()
-        if isinstance(levels[0], str)
+        name: levels for name, levels in own.study.factors.items() if isinstance(levels[0], str)
     }
-    orders["estimator"] = pd.CategoricalDtype([PQL, ML, PENALISED])
-    orders["parameter"] = pd.CategoricalDtype(_PARAMETERS)
-    orders["status"] = pd.CategoricalDtype(["converged", "boundary", "separated", "failed"])
-    return Findings(pd.concat([part.astype(orders) for part in parts], ignore_index=True), factors)
+    orders |= {"estimator": [PQL, ML, PENALISED], "parameter": [*_PARAMETERS]}
+    return Findings(rows.astype({k: pd.CategoricalDtype(v) for k, v in orders.items()}), factors)
 
 
 def aims(findings: Findings) -> pd.DataFrame:
@@ -73,7 +52,7 @@ def aims(findings: Findings) -> pd.DataFrame:
     found = []
 
     def add(aim: str, row: pd.Series, measure: str, limit: float) -> None:
-        margin = abs(abs(row[measure]) - limit) > 2 * row[f"{measure}_mcse"]
+        margin = side(abs(row[measure]), row[f"{measure}_mcse"], limit)
         verdict = "met" if abs(row[measure]) <= limit else "missed"
         verdict += "" if margin else ", within Monte Carlo error of the limit"
         found.append((aim, figure_of(row, measure), int(row["samples"]), verdict))

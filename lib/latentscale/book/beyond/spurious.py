@@ -3,12 +3,13 @@
 from dataclasses import replace
 
 import numpy as np
-from scipy.special import chdtrc
 
 from latentscale.book.beyond.variant import Records, Variant, failed_rows, wald_row
-from latentscale.estimators import LINKS, estimate
+from latentscale.estimators import estimate
+from latentscale.inference.standardisation import residual_factor
 from latentscale.simulation import fitting
 from latentscale.simulation.bauer_sterba import Sample
+from latentscale.uncertainty.intervals import Uncertain, likelihood_ratio_p, wald_columns
 
 # The boundary mixture below assumes a valid covariance matrix, so SAS's rule is not on offer.
 ESTIMATORS = {name: fitting.ESTIMATORS[name] for name in ("linear_reml_psd", "logistic_ml")}
@@ -17,8 +18,7 @@ ESTIMATORS = {name: fitting.ESTIMATORS[name] for name in ("linear_reml_psd", "lo
 class Spurious(Variant):
     """A fit reports `gamma11` with its Wald p-value, and `sqrt_tau11` with its test's.
 
-    That is the likelihood-ratio test against a random intercept alone, referred to an equal
-    mixture of chi-squares with 1 and 2 degrees of freedom.
+    That is the likelihood-ratio test against a random intercept alone, as `Fit.lr_test` makes it.
     """
 
     def fit(self, sample: Sample, name: str) -> Records:
@@ -34,17 +34,14 @@ class Spurious(Variant):
             for model in (problem, intercept_only)
         )
         status = (full if reduced.record.converged else reduced).record.status
-        place = full.coefficient_slice.stop - 1
-        with np.errstate(invalid="ignore", divide="ignore"):
-            scale = 1.0
-            if estimator.family == "linear":
-                scale = np.sqrt(np.divide(LINKS[self.link].variance, full.residual_variance))
-            value, se = scale * full.vector[place], scale * full.standard_errors[place]
+        scale, slopes = residual_factor(full, self.link), full.layout.coefficients
+        with np.errstate(invalid="ignore"):
+            value, se = scale * full.coefficients[-1], scale * full.standard_errors[slopes][-1]
             spread = scale * np.sqrt(full.covariances[0][1, 1])
-        deviance = np.maximum(2 * ((full.loglik or np.nan) - (reduced.loglik or np.nan)), 0)
+        gain = (full.loglik or np.nan) - (reduced.loglik or np.nan)
         interaction = wald_row("gamma11", truth["gamma11"], value, se, status)
         slope = wald_row("sqrt_tau11", truth["sqrt_tau11"], spread, np.nan, status)
         return [
-            interaction | {"p_value": chdtrc(1, (value / se) ** 2)},
-            slope | {"p_value": chdtrc([1, 2], deviance).mean()},
+            interaction | {"p_value": wald_columns(Uncertain(value, se), 0.05)["p_value"]},
+            slope | {"p_value": likelihood_ratio_p(gain, 2, on_boundary=True)},
         ]

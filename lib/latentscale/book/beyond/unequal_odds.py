@@ -12,13 +12,13 @@ from typing import Self
 
 import numpy as np
 from pydantic import Field, FiniteFloat, model_validator
-from scipy.special import chdtrc
 
 from latentscale.arrays import Floats
 from latentscale.book.beyond.variant import Records, Variant, failed_rows, wald_row
 from latentscale.estimators import estimate
 from latentscale.simulation.bauer_sterba import Sample
 from latentscale.simulation.fitting import ESTIMATORS as _SHARED
+from latentscale.uncertainty.intervals import likelihood_ratio_p
 
 PARTIAL = "logistic_ml_partial"
 ESTIMATORS = ("logistic_pql", "logistic_ml", "logistic_penalised", PARTIAL)
@@ -65,11 +65,11 @@ class UnequalOdds(Variant):
         problem, cuts = sample.problem(), len(self.shifts)
         estimator = _SHARED["logistic_ml" if name == PARTIAL else name]
         fit = proportional = estimate(problem, estimator.method, **estimator.options)
-        places = [cuts, cuts, cuts + 1, cuts + 2]
+        places = np.r_[fit.layout.coefficients][[0, 0, 1, 2]]
         if name == PARTIAL:
             relaxed = replace(problem, x=problem.x[:, 1:], nominal=problem.x[:, :1])
             fit = estimate(relaxed, estimator.method, **estimator.options)
-            places = [cuts, 2 * cuts - 1, 2 * cuts, 2 * cuts + 1]
+            places = np.r_[fit.layout.nominal[0, [0, -1]], fit.layout.coefficients]
         values, vcov = fit.vector[places], fit.vcov[np.ix_(places, places)]
         with np.errstate(invalid="ignore"):
             errors = np.sqrt(vcov.diagonal())
@@ -82,5 +82,5 @@ class UnequalOdds(Variant):
             status = (fit if proportional.record.converged else proportional).record.status
             gain = (fit.loglik or np.nan) - (proportional.loglik or np.nan)
             gap = wald_row("departure", self.departure, values[1] - values[0], gap_error, status)
-            rows.append(gap | {"p_value": chdtrc(cuts - 1, np.maximum(2 * gain, 0))})
+            rows.append(gap | {"p_value": likelihood_ratio_p(gain, cuts - 1)})
         return rows

@@ -3,18 +3,19 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from pydantic import Field
-from scipy.special import ndtri
 
+from latentscale.estimators.links import LinkName
 from latentscale.simulation import fitting
 from latentscale.simulation.bauer_sterba import Population, Sample
 from latentscale.simulation.condition import Condition
 from latentscale.simulation.fitting import Estimator, fit_rows
 from latentscale.study.streams import stream
+from latentscale.uncertainty.intervals import Uncertain, interval_columns, wald_limits
 
 ESTIMATORS = fitting.ESTIMATORS | {
     "logistic_ml_7": Estimator("ordinal", "ml", {"points": 7}),
@@ -23,8 +24,6 @@ ESTIMATORS = fitting.ESTIMATORS | {
 }
 
 Records = Sequence[Mapping[str, Any]]
-
-_Z95 = float(ndtri(0.975))
 
 
 class Variant(Condition):
@@ -36,7 +35,7 @@ class Variant(Condition):
     effect_size : a label for levels that carry the three coefficients.
     """
 
-    link: Literal["logit", "probit", "cloglog"] = "logit"
+    link: LinkName = "logit"
     x_between: float = Field(0.0, ge=0, lt=1)
     effect_size: str = ""
 
@@ -66,8 +65,9 @@ class Variant(Condition):
 
 def wald_row(parameter: str, truth: float, value: float, se: float, status: str) -> dict[str, Any]:
     """One parameter's row, with its 95% interval."""
-    row = {"parameter": parameter, "truth": truth, "estimate": value, "se": se, "status": status}
-    return row | {"ci_low": value - _Z95 * se, "ci_high": value + _Z95 * se}
+    row = {"parameter": parameter, "truth": truth, "status": status}
+    estimated = Uncertain(value, se)
+    return row | interval_columns(estimated, wald_limits(estimated, 0.05))
 
 
 def failed_rows(truth: Mapping[str, float]) -> Records:

@@ -1,13 +1,13 @@
 """What a linear model recovers when a known latent response is cut into few categories."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
 from latentscale.estimators import LINKS, estimate
 from latentscale.inference import Fit
+from latentscale.inference.variance import latent_variance
 from latentscale.study.measures import summarise
 
 
@@ -19,13 +19,11 @@ def attenuation(truth: Fit, categories: Sequence[int], samples: int, seed: int) 
     """
     problem, fitted = truth.design.problem, truth.estimate
     (factor,), link = problem.factors, LINKS[truth.link]
-    linear = replace(problem, family="linear", x=np.insert(problem.x, 0, 1.0, axis=1))
 
     def shares(response: np.ndarray) -> dict[str, float]:
-        result = estimate(replace(linear, y=response.astype(float)))
-        explained, between = (linear.x @ result.coefficients).var(), result.covariances[0][0, 0]
-        unexplained = between + result.residual_variance
-        return {"R²": explained / (explained + unexplained), "ICC": between / unexplained}
+        linear = problem.as_linear(response.astype(float))
+        parts = latent_variance(linear, estimate(linear))
+        return {"R²": parts.marginal_r_squared, "ICC": parts.icc[0]}
 
     rng, rows = np.random.default_rng(seed), []
     for _ in range(samples):

@@ -9,7 +9,8 @@ from scipy import stats
 from scipy.special import expit
 
 from latentscale.book.foundations.cluster import Cluster
-from latentscale.plotting import BLUE, GREY, INK, LOOKS, VERMILION, legend_above, panels
+from latentscale.book.looks import LOOKS, legend_above
+from latentscale.plotting import BLUE, GREY, INK, VERMILION, panels
 
 _RULES = {"Fixed": (False, LOOKS["logistic_ml_fixed"]), "Adaptive": (True, LOOKS["logistic_ml"])}
 

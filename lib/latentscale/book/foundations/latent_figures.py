@@ -6,9 +6,10 @@ import seaborn as sns
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
+from latentscale.book.looks import Look, draw, legend_above
 from latentscale.estimators import LINKS
 from latentscale.inference import Fit
-from latentscale.plotting import BLUE, GREEN, GREY, INK, VERMILION, legend_above, panels
+from latentscale.plotting import BLUE, GREEN, GREY, INK, VERMILION, panels
 
 
 def thresholds(fit: Fit, shifts: pd.Series) -> Figure:
@@ -91,9 +92,9 @@ def linear_faults(scores: pd.Series, linear: pd.Series, ordinal: pd.DataFrame) -
 def attenuation(summary: pd.DataFrame) -> Figure:
     """The table of `coarsening.attenuation`, with bars of two Monte Carlo errors."""
     figure, ((axes,),) = panels(height=3.2)
-    looks = ({"color": BLUE, "marker": "D"}, {"color": VERMILION, "marker": "o"})
+    looks = ((BLUE, "D"), (VERMILION, "o"))
     for (name, rows), look in zip(summary.groupby("share"), looks, strict=True):
-        axes.errorbar(rows["categories"], rows["mean"], 2 * rows["mean_mcse"], label=name, **look)
+        draw(axes, rows["categories"], rows, "mean", Look(name, *look))
     axes.axhline(1, color=INK, linewidth=0.8)
     axes.set(xlabel="Categories", ylabel="Share recovered", xticks=summary["categories"].unique())
     axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))

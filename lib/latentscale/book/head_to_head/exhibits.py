@@ -8,9 +8,13 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
-from latentscale.book.display import in_words, literal, number, percent, with_error
-from latentscale.plotting import GREY, INK, label, legend_above, looks, panels
+from latentscale.book.display import in_words, literal
+from latentscale.book.findings import select
+from latentscale.book.looks import label, legend_above, looks
+from latentscale.book.wording import figure_of, figures_of, situation
+from latentscale.plotting import GREY, INK, panels
 from latentscale.study import load_results, load_study
+from latentscale.study.evidence import side_of
 from latentscale.study.measures import summarise
 
 BASE, DEFAULT = "Base cell", "posterior"
@@ -31,17 +35,6 @@ PARAMETERS = {
     "slope_variance": "Slope variance",
 }
 
-_PHRASES = {
-    "clusters": "{} clusters",
-    "cluster_size": "clusters of {}",
-    "icc": "ICC {}",
-    "omitted": "{} m",
-    "level": "m at {} level",
-    "correlation": "correlation {}",
-    "slopes": "random slope {}",
-    "link": "{} link",
-    "categories": "{} categories",
-}
 _COVERAGE_COLUMNS = ["coverage", "coverage_mcse", "n_coverage"]
 
 
@@ -60,7 +53,7 @@ def load() -> pd.DataFrame:
         return [f for f in study.factors if levels[f] not in study.baseline.get(f, ())]
 
     def name(levels: Mapping[str, Any]) -> str:
-        text = ", ".join(_PHRASES[f].format(levels[f]) for f in changes(levels)) or BASE
+        text = situation(levels, changes(levels)) or BASE
         return text if text.startswith("m ") else text[0].upper() + text[1:]
 
     def place(levels: Mapping[str, Any]) -> int:
@@ -69,18 +62,6 @@ def load() -> pd.DataFrame:
     order = sorted((one.levels for one in study.select().conditions), key=place)
     cells = pd.Categorical(map(name, summary.to_dict("records")), list(map(name, order)))
     return summary.assign(cell=cells).sort_values(["cell", "estimator"])
-
-
-def of(summary: pd.DataFrame, parameter: str, estimator: str | None = None) -> pd.DataFrame:
-    """The rows of one parameter, and perhaps of one method."""
-    rows = summary[summary["parameter"] == parameter]
-    return rows if estimator is None else rows[rows["estimator"] == estimator]
-
-
-def share(row: Any, measure: str) -> str:
-    """A relative bias or a coverage, with its Monte Carlo error."""
-    text = percent(row[measure], 1, sign=measure == "relative_bias")
-    return text if pd.isna(row[measure]) else f"{text} ± {number(100 * row[f'{measure}_mcse'], 1)}"
 
 
 def dots(rows: pd.DataFrame, measure: str, title: str, band: tuple[float, float]) -> Figure:
@@ -111,36 +92,26 @@ def dots(rows: pd.DataFrame, measure: str, title: str, band: tuple[float, float]
 
 def by_method(rows: pd.DataFrame, side: str, measure: str) -> pd.DataFrame:
     """One measure with its error, with a row per level of `side` and a column per method."""
-    if measure in ("relative_bias", "coverage"):
-        text = [share(row, measure) for row in rows.to_dict("records")]
-    else:
-        text = list(map(with_error, rows[measure], rows[f"{measure}_mcse"]))
-    table = rows.assign(text=text).pivot(index=side, columns="estimator", values="text")
+    table = rows.assign(text=figures_of(rows, measure)).pivot(
+        index=side, columns="estimator", values="text"
+    )
     table = table.reindex(rows[side].unique())
     return table.rename(index=PARAMETERS, columns=label).rename_axis(index=None, columns=None)
-
-
-def off_target(rows: pd.DataFrame, measure: str, limits: tuple[float, float]) -> pd.Series:
-    """Whether a measure lies outside `limits` by more than two Monte Carlo errors."""
-    nearest, error = rows[measure].clip(*limits), rows[f"{measure}_mcse"]
-    if measure == "coverage":  # at the limit, since a rate of 100% shows no error of its own
-        error = np.sqrt(nearest * (1 - nearest) / rows["n_coverage"])
-    return (rows[measure] - nearest).abs() > 2 * error
 
 
 def verdict(rows: pd.DataFrame, measure: str, limits: tuple[float, float]) -> str:
     """In how many cells one method's measure keeps to `limits`, and where it does not."""
     rows = rows.dropna(subset=measure)
-    missed = rows[off_target(rows, measure, limits)].to_dict("records")
+    missed = rows[side_of(rows, measure, *limits) != 0].to_dict("records")
     inside = rows[measure].between(*limits).sum()
     mean = {measure: rows[measure].mean()}
     mean[f"{measure}_mcse"] = np.linalg.norm(rows[f"{measure}_mcse"]) / max(len(rows), 1)
-    found = "; ".join(f"{literal(row['cell'])} ({share(row, measure)})" for row in missed)
+    found = "; ".join(f"{literal(row['cell'])} ({figure_of(row, measure)})" for row in missed)
     near = len(rows) - inside - len(missed)
     others = f", and within Monte Carlo error of that in {near} more" if near else ""
     return (
         f"{inside} of {len(rows)} cells{others}. **Clearly outside: {found or 'none'}.** "
-        f"The mean over the cells is {share(mean, measure)}."
+        f"The mean over the cells is {figure_of(mean, measure)}."
     )
 
 
@@ -154,8 +125,8 @@ def record(summary: pd.DataFrame) -> pd.DataFrame:
     }
     columns = {}
     for title, (parameter, measure, limits) in tasks.items():
-        rows = of(summary, parameter).dropna(subset=measure)
-        missed = off_target(rows, measure, limits)
+        rows = select(summary, parameter=parameter).dropna(subset=measure)
+        missed = side_of(rows, measure, *limits) != 0
         columns[title] = missed.groupby(rows["estimator"], observed=True).sum()
     return pd.DataFrame(columns).rename(index=label).rename_axis(None)
 

@@ -7,21 +7,22 @@ import numpy as np
 
 from latentscale.book.head_to_head.population import HeadToHead, NestedPair
 from latentscale.comparison.common_scale import CommonScale
-from latentscale.comparison.effects import effect, variance_interval
+from latentscale.comparison.effects import effect
 from latentscale.comparison.methods import SEPARATE, solve
 from latentscale.comparison.propensity import fit_latent
 from latentscale.errors import LatentScaleError
 from latentscale.estimators import Estimate, estimate
 from latentscale.study.streams import stream
 from latentscale.uncertainty.delta import Quantity
+from latentscale.uncertainty.intervals import interval_columns, variance_limits, wald_limits
 
-LEVEL = 0.95
+ALPHA = 0.05
 _EFFECTS = ("total", "direct", "indirect", "other")
 
 Row = dict[str, Any]
 
 
-def replicate(
+def method_rows(
     condition: HeadToHead, methods: Sequence[str], seed: int, replication: int
 ) -> list[Row]:
     """A row per method and parameter.
@@ -84,14 +85,14 @@ def _numbers(solution: CommonScale, sample: NestedPair, key: int) -> dict[str, R
         "other": sub.coefficients[first + 1 - key],
         "intercept_variance": sub.covariances[0][0, 0],
         "intercept_change": joint[1].covariances[0][0, 0] - joint[0].covariances[0][0, 0],
-        "residual_variance": sub.residual,
+        "residual_variance": sub.variance.residual,
         "slope_variance": sub.covariances[0][-1, -1],
     }
     rows = {}
     for name, quantity in quantities.items():
         rows[name] = {"estimate": float(quantity.value)}
         if name in _EFFECTS or solution.regular:
-            interval = variance_interval if name.endswith("variance") else Quantity.interval
-            low, high = map(float, interval(quantity, LEVEL, solution.units))
-            rows[name] |= {"se": float(quantity.se), "ci_low": low, "ci_high": high}
+            limits = variance_limits if name.endswith("variance") else wald_limits
+            columns = interval_columns(quantity, limits(quantity, ALPHA))
+            rows[name] = {column: float(value) for column, value in columns.items()}
     return rows

@@ -9,6 +9,7 @@ from latentscale.book.veilahti import ratios
 from latentscale.book.veilahti.pairs import ADJUSTMENTS, CONSTANT, FULL, VARIANCES
 from latentscale.book.veilahti.simulated import ORTHOGONAL, SUBMODEL
 from latentscale.book.veilahti.survey import INTERCEPTS
+from latentscale.book.wording import situation
 
 ONE_LEVEL_KEYS = ("distribution", "coefficient", "kept", "replication")
 TWO_LEVEL_KEYS = ("context_size", "distribution", "replication", "estimator")
@@ -158,9 +159,8 @@ def _beside(table: int, rows: pd.DataFrame, by: Sequence[str]) -> pd.DataFrame:
 
 
 def _name(keys: dict) -> str:
-    forms = {"adjustment": "{} adjustment", "context_size": "contexts of {}"}
-    *where, statistic = (forms.get(key, "{}").format(level) for key, level in keys.items())
-    text = ", ".join(where)
+    *where, _ = keys
+    text, statistic = situation(keys, where), keys["statistic"]
     return f"{text if 'submodel' in keys else text.replace('_', ' ')}: {statistic}".replace(
         "sum_of_squared_differences", "sum of squares"
     )

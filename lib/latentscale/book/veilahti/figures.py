@@ -6,23 +6,14 @@ import seaborn as sns
 from matplotlib.figure import Figure
 
 from latentscale.arrays import Ints
+from latentscale.book.looks import legend_above, markers, palette, reference_line
 from latentscale.book.veilahti import entries, ratios
 from latentscale.book.veilahti.pairs import FULL, VARIANCES
 from latentscale.book.veilahti.simulated import SUBMODEL
 from latentscale.book.veilahti.tables import FACTOR_NAMES
 from latentscale.comparison.propensity import Propensity
 from latentscale.estimators import LINKS
-from latentscale.plotting import (
-    BLUE,
-    INK,
-    ORANGE,
-    SKY,
-    legend_above,
-    markers,
-    palette,
-    panels,
-    reference_line,
-)
+from latentscale.plotting import BLUE, INK, ORANGE, SKY, panels
 
 _MEANS = {"errorbar": ("se", 2), "err_style": "bars", "dashes": False}
 

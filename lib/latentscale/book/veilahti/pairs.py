@@ -14,7 +14,7 @@ from latentscale.comparison.scale_factors import FIVE, scale_factors
 from latentscale.estimators import Estimate, Factor, Problem, estimate
 from latentscale.inference.variance import latent_variance
 
-LinkName = Literal["probit", "logit"]
+PaperLink = Literal["probit", "logit"]
 Row = dict[str, Any]
 
 ADJUSTMENTS: dict[str, Literal["fixed", "mixed"]] = {
@@ -49,7 +49,7 @@ class BinaryData:
 
     y: Ints
     columns: Mapping[str, Floats]
-    link: LinkName
+    link: PaperLink
     contexts: Ints | None = None
     discrete: bool = False
     _fits: dict[tuple, Estimate] = field(default_factory=dict, init=False, repr=False)
@@ -80,10 +80,7 @@ def count_rows(problem: Problem) -> Problem:
     )
     cells = table.groupby(list(table), sort=False).ngroup().to_numpy()
     _, first, counts = np.unique(cells, return_index=True, return_counts=True)
-    factors = tuple(replace(f, codes=f.codes[first], z=f.z[first]) for f in problem.factors)
-    return replace(
-        problem, y=problem.y[first], x=problem.x[first], factors=factors, weights=counts * 1.0
-    )
+    return replace(problem.take(first), weights=counts * 1.0)
 
 
 def named(

@@ -1,5 +1,6 @@
 """Every number that Veilahti printed, in his tables and his text, scored."""
 
+from functools import partial
 from typing import NamedTuple
 
 import pandas as pd
@@ -45,7 +46,7 @@ class Quoted(NamedTuple):
 
 def is_as_stated(study: Study) -> bool:
     """Whether a simulation, at the current profile, keeps to all that the paper says of it."""
-    conditions = [study.settings | c.levels | c.values for c in study.select().conditions]
+    conditions = [study.flat(c) for c in study.select().conditions]
     stated = _STATED[study.name].items()
     return {c["distribution"] for c in conditions} == set(DISTRIBUTIONS) and all(
         c[name] == value for c in conditions for name, value in stated
@@ -57,7 +58,7 @@ def simulated_table(table: int, results: pd.DataFrame, as_stated: bool = True) -
     rows = _TABLES[table](results)
     rows["reason"] = [reason(table, row) for row in rows.to_dict("records")]
     rows["reason"] = rows["reason"].where(rows["mcse"].notna())
-    return _scored(_withheld(rows, as_stated), f"Table {table} (reconstructed design)")
+    return _scored(_withheld(rows, as_stated), table=f"Table {table} (reconstructed design)")
 
 
 def survey_table(table: int, results: pd.DataFrame, source: str) -> pd.DataFrame:
@@ -66,7 +67,7 @@ def survey_table(table: int, results: pd.DataFrame, source: str) -> pd.DataFrame
     notes = rows["note"].where(rows["note"].str.contains("misprint"), "")
     rows["reason"] = [other_data(source) + (note and f" In print: {note}.") for note in notes]
     unknown = dict.fromkeys(("mcse", "published_mcse"), float("nan"))
-    return _scored(rows.assign(**unknown), f"Table {table} (other data)")
+    return _scored(rows.assign(**unknown), table=f"Table {table} (other data)")
 
 
 def scorecard_rows() -> pd.DataFrame:
@@ -84,15 +85,13 @@ def scorecard_rows() -> pd.DataFrame:
     parts = [
         *tables.values(),
         *(survey_table(table, survey, source) for table in (8, 9)),
-        _scored(pd.concat(claims, ignore_index=True), "Text (reconstructed design)"),
-        _scored(_survey_claims(survey, source), "Text (other data)"),
+        _scored(pd.concat(claims, ignore_index=True), table="Text (reconstructed design)"),
+        _scored(_survey_claims(survey, source), table="Text (other data)"),
     ]
     return pd.concat([part[list(COLUMNS)] for part in parts], ignore_index=True)
 
 
-def _scored(rows: pd.DataFrame, table: str) -> pd.DataFrame:
-    scored = score(rows, paper=PAPER, table=table)
-    return scored.join(rows.drop(columns=scored.columns, errors="ignore"))
+_scored = partial(score, paper=PAPER)
 
 
 def _withheld(rows: pd.DataFrame, as_stated: bool) -> pd.DataFrame:

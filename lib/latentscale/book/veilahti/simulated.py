@@ -13,7 +13,7 @@ from latentscale.book.veilahti.pairs import (
     ADJUSTMENTS,
     FULL,
     BinaryData,
-    LinkName,
+    PaperLink,
     Row,
     Specification,
     construction_rows,
@@ -55,7 +55,7 @@ class OneLevel(BaseModel):
     kept: int = Field(ge=1)
     predictors: int = Field(ge=2, le=20)
     observations: int = Field(ge=100, le=MAX_SIMULATED_ROWS // 20)
-    link: LinkName
+    link: PaperLink
 
     @model_validator(mode="after")
     def _omits_something(self) -> Self:

@@ -12,7 +12,7 @@ from latentscale.arrays import Floats
 from latentscale.book.veilahti.pairs import (
     FULL,
     BinaryData,
-    LinkName,
+    PaperLink,
     Row,
     Specification,
     construction_rows,
@@ -136,7 +136,7 @@ class SurveyAnalysis(BaseModel):
     z: str
     slope: Literal["r_c", "r_b"]
     source: str
-    link: LinkName
+    link: PaperLink
     context: Context
     variables: dict[str, Variable]
 

@@ -10,8 +10,10 @@ from latentscale.book.published import load_published
 from latentscale.book.veilahti import ratios
 from latentscale.book.veilahti.pairs import named
 from latentscale.book.veilahti.simulated import SUBMODEL, TwoLevels
+from latentscale.book.wording import situation
 from latentscale.comparison.propensity import construct, fit_latent
 from latentscale.estimators import estimate
+from latentscale.statuses import CONVERGED
 from latentscale.study.params import Study
 
 FACTOR_NAMES = {
@@ -33,16 +35,13 @@ _NAMES = FACTOR_NAMES | {
     "sd": "SD",
     "se": "SE",
 }
-_HEADINGS = {"adjustment": "{} adjustment", "context_size": "contexts of {}"}
 
 
 def side_by_side(entries: pd.DataFrame, down: Sequence[str], across: Sequence[str]) -> pd.DataFrame:
     """A scored table in the paper's order, with a line of ours under each printed one."""
     labels = pd.DataFrame(
         {
-            key: [
-                _NAMES.get(level, _HEADINGS.get(key, "{}").format(level)) for level in entries[key]
-            ]
+            key: [_NAMES.get(level, situation({key: level}, [key])) for level in entries[key]]
             for key in (*down, *across)
         }
     )
@@ -96,7 +95,7 @@ def show_scored(
 def say_fits(results: pd.DataFrame) -> None:
     """Count the pairs of fits, and those that failed."""
     statuses = ratios.one_per_model(results)["status"].value_counts()
-    lost = statuses.drop(["converged", "boundary"], errors="ignore").sum()
+    lost = statuses.drop(list(CONVERGED), errors="ignore").sum()
     text = f"Of {statuses.sum():,} pairs of a binary and a linear fit, "
     text += f"{lost:,} failed and are left out." if lost else "none failed."
     if boundary := statuses.get("boundary", 0):

@@ -3,10 +3,10 @@
 import pandas as pd
 
 from latentscale.book.display import in_words, literal, number, with_error
+from latentscale.book.looks import label
 from latentscale.book.veilahti import entries, ratios
 from latentscale.book.veilahti.pairs import ADJUSTMENTS, FULL, VARIANCES
 from latentscale.book.veilahti.tables import FACTOR_NAMES
-from latentscale.plotting import label
 from latentscale.study.params import Study
 
 

@@ -1,8 +1,8 @@
 """`read_data`: a data file as a DataFrame."""
 
-from collections.abc import Sequence
 from os import PathLike
 from pathlib import Path
+from typing import Unpack
 
 import pandas as pd
 
@@ -10,6 +10,7 @@ from latentscale.data.io.labels import read_labelled
 from latentscale.data.io.tables import read_text, read_workbook
 from latentscale.errors import DataError, LatentScaleError
 from latentscale.messages import first_line, listing
+from latentscale.options import ReadOptions, takes_options
 
 _TEXT = ("separator", "decimal", "encoding", "skip_rows")
 _WORKBOOK = ("sheet", "decimal", "skip_rows")
@@ -22,16 +23,8 @@ _OPTIONS = {
 }
 
 
-def read_data(
-    path: str | PathLike[str],
-    *,
-    separator: str | None = None,
-    decimal: str | None = None,
-    encoding: str | None = None,
-    skip_rows: int | None = None,
-    sheet: str | None = None,
-    labels: Sequence[str] | None = None,
-) -> pd.DataFrame:
+@takes_options
+def read_data(path: str | PathLike[str], **options: Unpack[ReadOptions]) -> pd.DataFrame:
     """Read a CSV, TSV, Excel (.xlsx), Parquet, SPSS (.sav) or Stata (.dta) file.
 
     The options are needed only where a file is ambiguous, and the error then names the one to
@@ -43,18 +36,7 @@ def read_data(
     ----------
     path : str or Path
         The file. Its extension tells its format.
-    separator : str, optional
-        The character between the cells of a text file. By default a comma, semicolon, tab or bar.
-    decimal : {".", ","}, optional
-        The decimal mark. The other mark may then separate thousands.
-    encoding : str, optional
-        Such as "cp1252" or "utf-16". By default UTF-8, or what an SPSS or Stata file declares.
-    skip_rows : int, optional
-        Rows above the column names. By default those with at most one cell, such as a title.
-    sheet : str, optional
-        The name of the sheet, if a workbook has several tables.
-    labels : list of str, optional
-        SPSS or Stata columns to read as their value labels, in the order of their codes.
+    **options
 
     Examples
     --------
@@ -70,14 +52,7 @@ def read_data(
         raise DataError(f"read_data takes the path of a file, not a {type(path).__name__}.")
     file = Path(path).expanduser()
     suffix = file.suffix.lower()
-    options = {
-        "separator": separator,
-        "decimal": decimal,
-        "encoding": encoding,
-        "skip_rows": skip_rows,
-        "sheet": sheet,
-        "labels": labels,
-    }
+    decimal, skip_rows, encoding = options["decimal"], options["skip_rows"], options["encoding"]
     try:
         if not file.is_file():
             raise DataError(f"There is no file {str(file)!r}.")
@@ -87,11 +62,11 @@ def read_data(
         if skip_rows is not None and not (isinstance(skip_rows, int) and skip_rows >= 0):
             raise DataError(f"skip_rows must be a number of rows, not {skip_rows!r}.")
         if _OPTIONS[suffix] is _TEXT:
-            return read_text(file, separator, decimal, encoding, skip_rows)
+            return read_text(file, options["separator"], decimal, encoding, skip_rows)
         if _OPTIONS[suffix] is _WORKBOOK:
-            return read_workbook(file, sheet, decimal, skip_rows)
+            return read_workbook(file, options["sheet"], decimal, skip_rows)
         if _OPTIONS[suffix] is _LABELLED:
-            return read_labelled(file, encoding, labels or ())
+            return read_labelled(file, encoding, options["labels"] or ())
         data = pd.read_parquet(file)
         return data.reset_index() if any(data.index.names) and _apart(data) else data
     except LatentScaleError:

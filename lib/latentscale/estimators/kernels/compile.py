@@ -1,17 +1,14 @@
-"""The decorators that compile kernels, and the disk cache behind them."""
+"""The decorators that compile kernels."""
 
 import sys
 from collections.abc import Callable
-from contextlib import suppress
 from functools import cache
-from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
-from numba.core import caching, event
-from platformdirs import user_cache_path
+from numba.core import event
 
-from latentscale.fingerprint import fingerprint
+from latentscale.estimators.kernels.cache import DiskCache
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -34,12 +31,8 @@ def lean_kernel(function: Function) -> Function:
 
 
 def _cached(function: Function, **options: Any) -> Function:
-    compiled = numba.njit(nogil=True, **_OPTIONS, **options)(function)
-    usual = numba.config.CACHE_LOCATOR_CLASSES  # type: ignore[attr-defined]
-    numba.config.CACHE_LOCATOR_CLASSES = f"{__name__}.FingerprintLocator"  # type: ignore[attr-defined]
-    with suppress(RuntimeError):  # no writable cache folder: compile in every process
-        compiled.enable_caching()
-    numba.config.CACHE_LOCATOR_CLASSES = usual  # type: ignore[attr-defined]
+    compiled: Any = numba.njit(nogil=True, **_OPTIONS, **options)(function)
+    compiled._cache = DiskCache(compiled)
     return cast(Function, compiled)
 
 
@@ -51,28 +44,6 @@ def inline(function: Function) -> Function:
         "_nrt": False,
     }
     return cast(Function, numba.njit(**options)(function))
-
-
-class FingerprintLocator(caching.UserWideCacheLocator):
-    """Keys the cache by the fingerprint of a kernel's module and of all that it imports.
-
-    numba's own key is the kernel's file alone, which misses an edit to a function that the
-    kernel calls from another file.
-    """
-
-    def __init__(self, py_func: Callable[..., Any], py_file: str) -> None:
-        super().__init__(py_func, py_file)
-        self._fingerprint = fingerprint([py_func.__module__])
-
-    def get_cache_path(self) -> str:
-        root = numba.config.CACHE_DIR or user_cache_path("latentscale")  # type: ignore[attr-defined]
-        return str(Path(root, "kernels", self._fingerprint))
-
-    def get_source_stamp(self) -> str:
-        return self._fingerprint
-
-    def get_disambiguator(self) -> str:
-        return "0"
 
 
 @cache

@@ -1,7 +1,8 @@
 """The probability P = F(a) - F(b) of an interval of the latent error, and its derivatives.
 
-Every likelihood in the package is built from `between` and `one_sided`, or from `evaluate` on a
-table with a column per interval, whose rows UPPER (a) and LOWER (b) may be infinite. They give:
+The likelihoods are built from `between` and `one_sided`, or from `evaluate` on a table with a
+column per interval, whose rows UPPER (a) and LOWER (b) may be infinite. (Only the logit link's sum
+over nodes has a faster form, in `tiles`.) They give:
 
     MANTISSA, LOG_SCALE     P = mantissa exp(log_scale), so that no tail underflows
     RATIO_A, RATIO_B        f(a) / P and f(b) / P
@@ -26,7 +27,7 @@ from latentscale.estimators.kernels.elementary import (
 )
 from latentscale.estimators.kernels.lanes import Lanes, where
 
-LOGIT, PROBIT, CLOGLOG = range(3)
+LOGIT, PROBIT, CLOGLOG = CODES = range(3)
 UPPER, LOWER, MANTISSA, LOG_SCALE, RATIO_A, RATIO_B, BEND_A, BEND_B = range(8)
 TABLE_ROWS = 8
 SAFE_PRODUCT = 8
@@ -234,3 +235,17 @@ def curvature_slopes(link: int, table: Floats, k: int) -> tuple[float, float]:
         2.0 * s * s_a - ratio_a * (own_a + ratio_b * bend_b),
         2.0 * s * s_b + ratio_b * (own_b - ratio_a * bend_a),
     )
+
+
+@kernel
+def cut_derivatives(link: int, table: Floats, weights: Floats) -> Floats:
+    """(3, 2, n) weighted derivatives of log P, s and kappa, by the upper and the lower end."""
+    by_cut = np.empty((3, 2, len(weights)))
+    for i, weight in enumerate(weights):
+        _, score_a, score_b = slopes(table, i)
+        kappa_a, kappa_b = curvature_slopes(link, table, i)
+        by_cut[0, 0, i] = weight * table[RATIO_A, i]
+        by_cut[0, 1, i] = -weight * table[RATIO_B, i]
+        by_cut[1, 0, i], by_cut[1, 1, i] = weight * score_a, weight * score_b
+        by_cut[2, 0, i], by_cut[2, 1, i] = weight * kappa_a, weight * kappa_b
+    return by_cut

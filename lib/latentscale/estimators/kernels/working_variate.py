@@ -1,8 +1,15 @@
-"""The working linear model of quasi-likelihood, for any number of categories.
+"""PQL's working variate and its weights, for any number of categories.
 
-A row has one working response per cut. Their weight matrix is the multinomial Fisher
-information, the sum over categories of P times the outer product of that category's score. A
-category's score touches only its two cuts, so the matrix is tridiagonal and is never stored.
+About the current predictor eta, a binary y with mean mu = F(eta) becomes the working variate
+
+    z = eta + (y - mu) / F'(eta),   with the weight W = F'(eta)^2 / (mu (1 - mu)),
+
+which follows a linear mixed model. Second-order PQL subtracts Var(z'u) F''(eta) / (2 F'(eta)).
+Where F' underflows z is infinite, so `linearise` never forms it: that model needs only W and W z.
+
+An ordinal row has one such variate per cut, for the event Y <= c. Their weight matrix is the
+multinomial Fisher information, the sum over categories of P times the outer product of that
+category's score. A score touches only its two cuts, so the matrix is tridiagonal and is not stored.
 """
 
 import numpy as np
@@ -32,12 +39,10 @@ def linearise(
 ) -> tuple[Floats, Floats, Floats]:
     """Linearise about the fixed parameters `phi` (P,) and each row's z'u.
 
-    The working response r leaves out the fixed part, so that the working model estimates the
-    change in `phi`. M is the design of the fixed parameters and 1 the direction of eta.
-
-    Parameters
-    ----------
-    spread : (n,) the variance of z'u about `random_part`, for the second-order correction.
+    The working response r is the working variate less its fixed part, so that the working model
+    estimates the change in `phi`. W r is the sum over categories of `response` times their scores.
+    M is the design of the fixed parameters, 1 the direction of eta, and `spread` (n,) the variance
+    of z'u about `random_part`.
 
     Returns
     -------
@@ -55,7 +60,7 @@ def linearise(
             eta[i] += coefficient * x[j, i]
 
     weight, cross, total = np.zeros(n), np.zeros((size + 1, n)), np.zeros((size + 1, size + 1))
-    table, mass, surprise = np.empty((TABLE_ROWS, n)), np.empty(n), np.empty(n)
+    table, mass, response = np.empty((TABLE_ROWS, n)), np.empty(n), np.empty(n)
     table[UPPER].fill(-np.inf)
     for c in range(cuts + 1):
         for i in range(n):
@@ -72,21 +77,21 @@ def linearise(
             ratio_a, ratio_b = table[RATIO_A, i], table[RATIO_B, i]
             bend = ratio_a * table[BEND_A, i] - ratio_b * table[BEND_B, i]
             expected = (ratio_b - ratio_a) * random_part[i] - 0.5 * spread[i] * bend
-            surprise[i] = (weights[i] if y[i] == c else 0.0) + mass[i] * expected
+            response[i] = (weights[i] if y[i] == c else 0.0) + mass[i] * expected
         for i in range(n):
             s = table[RATIO_B, i] - table[RATIO_A, i]
             weight[i] += mass[i] * s * s if mass[i] > 0 else np.nan
-            cross[size, i] += surprise[i] * s
+            cross[size, i] += response[i] * s
 
         for cut in range(max(c - 1, 0), min(c + 1, cuts)):
             side, sign = (RATIO_A, 1.0) if cut == c else (RATIO_B, -1.0)
             for j in range(m):
-                at, response = cut * m + j, 0.0
+                at, summed = cut * m + j, 0.0
                 for i in range(n):
                     score = sign * table[side, i] * w[j, i]
                     cross[at, i] += mass[i] * score * (table[RATIO_B, i] - table[RATIO_A, i])
-                    response += surprise[i] * score
-                total[size, at] += response
+                    summed += response[i] * score
+                total[size, at] += summed
                 for other in range(max(c - 1, 0), cut + 1):
                     other_side = RATIO_A if other == c else RATIO_B
                     for k in range(m):

@@ -1,14 +1,16 @@
 """The normal likelihood of several factors' covariances, for the linear model and for PQL."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from latentscale.arrays import Floats
 from latentscale.estimators.kernels.matrices import inverse_root
-from latentscale.estimators.newton import INFEASIBLE, Evaluation
+from latentscale.estimators.newton import INFEASIBLE, Ascent, Evaluation, exact_hessian, maximise
 from latentscale.estimators.several_factors.sparse import SparseSystem
-from latentscale.estimators.standard_form import StandardForm
+from latentscale.estimators.standard_form import RandomEffects, StandardForm
 
 
 class SparseLeastSquares(NamedTuple):
@@ -34,13 +36,12 @@ class SparseLeastSquares(NamedTuple):
 class SparseGaussian:
     """The likelihood of every L, relative to the residual SD, with beta profiled out.
 
-    Parameters
-    ----------
-    weights, cross, total : (n,) the diagonal of W; (n, p + 1) W[X y]; and [X y]'W[X y].
-    restricted : REML, not ML.
-    freedom : the residual degrees of freedom, or None where the residual variance is known to
-        be 1.
+    `weights`, `cross` and `total` are the (n,) diagonal of W, (n, p + 1) W[X y] and [X y]'W[X y].
+    The last two arguments are as in `GaussianLikelihood`.
     """
+
+    largest = 1e5
+    """Beyond this theta, the residual sum of squares is lost to rounding."""
 
     def __init__(
         self,
@@ -55,6 +56,21 @@ class SparseGaussian:
         self.form, self.system = form, system
         self._weights, self._cross, self._total = weights, np.ascontiguousarray(cross), total
         self.restricted, self.freedom = restricted, freedom
+        self.roots, self.on_boundary = form.roots, form.on_boundary
+
+    def climb(self) -> Ascent:
+        start = self.form.pack(np.empty(0), [0.5 * np.eye(len(z)) for z in self.form.z])
+        rough = maximise(self.evaluate, start, tolerance=0.3, max_size=self.largest)
+        # Secant updates cannot tell a maximum from the saddle at a variance of zero.
+        with_differences = partial(exact_hessian, self.evaluate)
+        ascent = maximise(with_differences, rough.point, max_size=self.largest, max_iterations=50)
+        return ascent._replace(
+            iterations=rough.iterations + ascent.iterations,
+            evaluations=rough.evaluations + ascent.evaluations * (1 + len(start)),
+        )
+
+    def random_effects(self, solution: SparseLeastSquares) -> RandomEffects:
+        return self.system.random_effects(solution.effects)
 
     def solve(self, theta: Floats) -> SparseLeastSquares | None:
         """Eliminate the random effects, and leave the system factorised. None if that fails."""
@@ -96,3 +112,15 @@ class SparseGaussian:
             by_loading[:, term] += np.einsum("ic,ic->i", residuals, effects.take(own, axis=0))
         gradient = self.form.pack(np.empty(0), system.root_gradients(by_loading))
         return Evaluation(-0.5 * deviance, gradient)
+
+
+def sparse_likelihoods(form: StandardForm) -> Callable[..., SparseGaussian]:
+    """Analyse a linear model's designs once, to give the likelihood of any residuals quickly."""
+    system, weights = SparseSystem.of(form), form.rows.weights
+
+    def likelihood(residuals: Floats, restricted: bool, freedom: float) -> SparseGaussian:
+        columns = np.vstack([form.rows.x, residuals])
+        cross = (columns * weights).T
+        return SparseGaussian(form, system, weights, cross, columns @ cross, restricted, freedom)
+
+    return likelihood

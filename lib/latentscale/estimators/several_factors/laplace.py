@@ -10,12 +10,10 @@ import numpy as np
 
 from latentscale.arrays import Floats
 from latentscale.estimators.kernels import intervals
-from latentscale.estimators.kernels.compile import kernel
-from latentscale.estimators.kernels.intervals import curvature_slopes, slopes
 from latentscale.estimators.kernels.rows import add_fixed_scores, fixed_bounds
 from latentscale.estimators.newton import INFEASIBLE, Evaluation
 from latentscale.estimators.several_factors.sparse import SparseSystem
-from latentscale.estimators.standard_form import StandardForm
+from latentscale.estimators.standard_form import RandomEffects, StandardForm
 
 _MODE_TOLERANCE = 1e-12  # on the mean step, in posterior SDs
 _MAX_STEPS = 200
@@ -23,10 +21,7 @@ _SLOW = 1e-3  # a squared step that shrinks by less than this calls for a new fa
 
 
 class _Point(NamedTuple):
-    """h at one v. `by_cut` holds each row's weighted derivatives by its upper and lower cut.
-
-    Its shape is (3, 2, n): of log P, of the score s = d log P / d eta, and of kappa.
-    """
+    """h at one v, and the rows' `cut_derivatives` there."""
 
     v: Floats
     value: float
@@ -51,12 +46,16 @@ class SparseLaplace:
         self._mode = np.zeros(self.system.size)
 
     def _at(self, upper: Floats, lower: Floats, v: Floats) -> _Point:
-        link, weights, shift = self.form.link.code, self.form.rows.weights, self.system.design @ v
+        link, weights, shift = (
+            self.form.link.kernel_code,
+            self.form.rows.weights,
+            self.system.design @ v,
+        )
         table = np.empty((intervals.TABLE_ROWS, len(shift)))
         table[intervals.UPPER], table[intervals.LOWER] = upper - shift, lower - shift
         intervals.evaluate(link, table, len(shift))
         value = intervals.log_likelihood(table, weights) - 0.5 * float(v @ v)
-        return _Point(v, value, _cut_derivatives(link, table, weights))
+        return _Point(v, value, intervals.cut_derivatives(link, table, weights))
 
     def _find_mode(self, phi: Floats) -> _Point | None:
         """Climb h from the last mode, and leave H factorised at the top.
@@ -117,23 +116,10 @@ class SparseLaplace:
         gradient = self.form.pack(by_fixed[0], system.root_gradients(by_loading))
         return Evaluation(mode.value - 0.5 * system.log_determinant(), gradient)
 
-    def conditional_modes(self, phi: Floats) -> tuple[list[Floats], list[Floats]]:
+    def conditional_modes(self, phi: Floats) -> RandomEffects:
         mode = self._find_mode(phi)
         assert mode is not None
-        return self.system.random_effects(mode.v), self.system.cluster_covariances()
+        return self.system.random_effects(mode.v)
 
     def describe(self, points: int) -> str:
         return "Laplace approximation"
-
-
-@kernel
-def _cut_derivatives(link: int, table: Floats, weights: Floats) -> Floats:
-    by_cut = np.empty((3, 2, len(weights)))
-    for i, weight in enumerate(weights):
-        _, score_a, score_b = slopes(table, i)
-        kappa_a, kappa_b = curvature_slopes(link, table, i)
-        by_cut[0, 0, i] = weight * table[intervals.RATIO_A, i]
-        by_cut[0, 1, i] = -weight * table[intervals.RATIO_B, i]
-        by_cut[1, 0, i], by_cut[1, 1, i] = weight * score_a, weight * score_b
-        by_cut[2, 0, i], by_cut[2, 1, i] = weight * kappa_a, weight * kappa_b
-    return by_cut

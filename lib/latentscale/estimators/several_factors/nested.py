@@ -8,12 +8,11 @@ from latentscale.arrays import Floats, Ints
 from latentscale.estimators.clusters import sort_by_cluster, take, take_rows
 from latentscale.estimators.ml import LADDER
 from latentscale.estimators.newton import INFEASIBLE, Evaluation
-from latentscale.estimators.ordinal_likelihood import _FINE, BLOCK_ROWS, Part
+from latentscale.estimators.ordinal_likelihood import BLOCK_ROWS, FINE, Part
 from latentscale.estimators.several_factors.inner import InnerBlock
 from latentscale.estimators.several_factors.laplace import SparseLaplace
 from latentscale.estimators.several_factors.outer import OuterBlock
-from latentscale.estimators.several_factors.structure import parents
-from latentscale.estimators.standard_form import StandardForm
+from latentscale.estimators.standard_form import RandomEffects, StandardForm
 from latentscale.estimators.threads import map_in_threads
 
 _BLOCK_ENTRIES = 2_000_000  # in all the Hessians of a block's outer clusters
@@ -30,7 +29,7 @@ class NestedQuadrature:
         self.laplace = SparseLaplace(form)
         self.dimensions = self.laplace.dimensions
         inner, outer = (form.problem.factors[level] for level in levels)
-        parent = parents(inner, outer)
+        parent = inner.within(outer.codes)
         assert parent is not None
         renumbered = np.argsort(np.argsort(parent, kind="stable"))
         order, starts = sort_by_cluster(renumbered[inner.codes])
@@ -46,7 +45,7 @@ class NestedQuadrature:
             index = span if isinstance(order, slice) else order[span]
             inner_z, outer_z = (take(form.z[level], index) for level in levels)
             block = InnerBlock(
-                form.link.code, take_rows(form.rows, index), inner_z, own - own[0],
+                form.link.kernel_code, take_rows(form.rows, index), inner_z, own - own[0],
                 form.free[levels[0]], outer_z, groups[first : last + 1] - groups[first],
             )  # fmt: skip
             self.blocks.append(OuterBlock(form, levels, block, thrifty))
@@ -65,13 +64,13 @@ class NestedQuadrature:
         value = sum(part.loglik for part in parts)
         gradient = np.concatenate([part.scores for part in parts]).sum(axis=0)
         hessian = np.add.reduce([part.hessian for part in parts if part.hessian is not None])
-        exact = points >= LADDER[0] and sum(part.coarseness for part in parts) < _FINE * len(parts)
+        exact = points >= LADDER[0] and sum(part.coarseness for part in parts) < FINE * len(parts)
         # At an outer variance of zero, a coarse inner rule can make a maximum look like a saddle.
         if not exact and not np.linalg.eigvalsh(hessian)[-1] < 0:
             return Evaluation(value, gradient, exact=False)
         return Evaluation(value, gradient, hessian, exact)
 
-    def conditional_modes(self, phi: Floats) -> tuple[list[Floats], list[Floats]]:
+    def conditional_modes(self, phi: Floats) -> RandomEffects:
         return self.laplace.conditional_modes(phi)
 
     def describe(self, points: int) -> str:

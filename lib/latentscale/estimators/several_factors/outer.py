@@ -10,12 +10,12 @@ but with many small inner clusters it lies several posterior SDs from the mass.
 """
 
 from functools import cache
-from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
 
 from latentscale.arrays import Floats
+from latentscale.estimators.differences import from_stencil, stencil
 from latentscale.estimators.kernels.quadrature import rule_derivatives
 from latentscale.estimators.ml import LADDER
 from latentscale.estimators.ordinal_likelihood import Part, gauss_hermite
@@ -41,16 +41,7 @@ class _ZeroLikelihoodError(Exception):
 @cache
 def _stencil(q: int) -> tuple[Floats, Floats, Floats]:
     """Offsets (S, q), and weights for central first (q, S) and second (q, q, S) differences."""
-    axes = np.eye(q)
-    arms = np.array([*axes, *(axes[d] + axes[e] for d, e in combinations(range(q), 2))])
-    offsets = _WIDTH * np.vstack([np.zeros(q), arms, -arms])
-    along = np.eye(len(offsets))[1:].reshape(2, len(arms), -1)
-    bends = (along.sum(axis=0) - 2 * np.eye(len(offsets))[0]) / _WIDTH**2
-    second = np.empty((q, q, len(offsets)))
-    second[range(q), range(q)] = bends[:q]
-    for bend, (d, e) in zip(bends[q:], combinations(range(q), 2), strict=True):
-        second[d, e] = second[e, d] = (bend - bends[d] - bends[e]) / 2
-    return offsets, (along[0, :q] - along[1, :q]) / (2 * _WIDTH), second
+    return _WIDTH * stencil(q), *from_stencil(np.eye(len(stencil(q))), q, _WIDTH)
 
 
 class _Height(NamedTuple):
@@ -113,7 +104,7 @@ class OuterBlock:
         self._outer_points, self._coarseness = 0, 0.0
 
     def _height(self, v: Floats, points: int) -> _Height:
-        fixed = self._phi[: self.form.n_fixed]
+        fixed = self._phi[self.form.layout.fixed]
         inner_root, outer_root = self._roots
         given = self.inner.given(v @ outer_root.T, fixed, inner_root, points)
         if given is None:

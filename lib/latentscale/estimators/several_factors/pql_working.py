@@ -9,7 +9,7 @@ from latentscale.estimators.newton import exact_hessian, maximise
 from latentscale.estimators.pql import ROUGH, Round
 from latentscale.estimators.several_factors.gaussian import SparseGaussian
 from latentscale.estimators.several_factors.sparse import SparseSystem
-from latentscale.estimators.standard_form import StandardForm
+from latentscale.estimators.standard_form import RandomEffects, StandardForm
 
 
 class SparseWorkingModels:
@@ -22,7 +22,7 @@ class SparseWorkingModels:
         self._form, self._restricted, self._system = form, restricted, SparseSystem.of(form)
 
     def parameters(self, phi: Floats) -> Floats:
-        return phi[self._form.n_fixed :]
+        return phi[self._form.layout.random]
 
     def roots(self, theta: Floats) -> list[Floats]:
         return self._form.roots(theta)
@@ -49,5 +49,5 @@ class SparseWorkingModels:
     def spread(self) -> Floats:
         return self._system.leverages()[0]
 
-    def random_effects(self) -> tuple[list[Floats], list[Floats], None]:
-        return self._system.random_effects(self._effects), self._system.cluster_covariances(), None
+    def random_effects(self) -> RandomEffects:
+        return self._system.random_effects(self._effects)

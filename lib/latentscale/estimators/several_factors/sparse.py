@@ -14,11 +14,12 @@ import numpy as np
 import qdldl
 from scipy import sparse
 
+from latentscale import limits
 from latentscale.arrays import Floats, Ints
+from latentscale.errors import LimitError
 from latentscale.estimators.kernels.compile import kernel
 from latentscale.estimators.problem import Factor
-from latentscale.estimators.several_factors.structure import check_size
-from latentscale.estimators.standard_form import StandardForm
+from latentscale.estimators.standard_form import RandomEffects, StandardForm
 
 
 class SparseSystem:
@@ -28,7 +29,7 @@ class SparseSystem:
     """
 
     def __init__(self, factors: Sequence[Factor]) -> None:
-        check_size(factors)
+        _check_size(factors)
         self._factors = factors
         widths = [factor.z.shape[1] for factor in factors]
         term_ends = np.cumsum([0, *widths])
@@ -121,27 +122,21 @@ class SparseSystem:
         pairs = zip(self._factors, self._terms, strict=True)
         return [factor.z.T @ by_loading[:, terms] for factor, terms in pairs]
 
-    def by_factor(self, effects: Floats) -> list[Floats]:
-        """Split (Q,) effects into a (J, q) array per factor."""
-        pairs = zip(self._factors, self._effects, strict=True)
-        return [effects[own].reshape(factor.n_clusters, -1) for factor, own in pairs]
-
-    def random_effects(self, effects: Floats) -> list[Floats]:
-        """u = Lv, as a (J, q) array per factor."""
-        return [v @ root.T for v, root in zip(self.by_factor(effects), self._roots, strict=True)]
-
-    def cluster_covariances(self) -> list[Floats]:
-        """The covariance of each cluster's u when v has precision H: (J, q, q) per factor."""
+    def random_effects(self, v: Floats) -> RandomEffects:
+        """u = Lv by factor, and each cluster's covariance of u when v has precision H."""
         inverse = self._inverse()
         pair = np.zeros((self.columns.shape[1],) * 2, dtype=np.int64)
         pair[np.tril_indices_from(pair)] = np.arange(self._slots.shape[1])
         pair = np.maximum(pair, pair.T)
-        blocks = []
-        for factor, terms, root in zip(self._factors, self._terms, self._roots, strict=True):
+        modes, blocks = [], []
+        for factor, own, terms, root in zip(
+            self._factors, self._effects, self._terms, self._roots, strict=True
+        ):
             member = np.empty(factor.n_clusters, dtype=np.int64)
             member[factor.codes] = np.arange(len(factor.codes))
+            modes.append(v[own].reshape(factor.n_clusters, -1) @ root.T)
             blocks.append(root @ inverse[self._slots[member][:, pair[terms, terms]]] @ root.T)
-        return blocks
+        return RandomEffects(modes, blocks)
 
 
 @kernel
@@ -199,3 +194,23 @@ def _selected_inverse(starts: Ints, rows: Ints, lower: Floats, diagonal: Floats)
             inverse[j] += sums[rows[p]] * lower[p]
             column[rows[p]] = 0.0
     return inverse
+
+
+def _check_size(factors: Sequence[Factor]) -> None:
+    """Refuse crossed factors whose factorisation could fill too large a dense block.
+
+    The factor with the most clusters, and a chain of factors that it is nested in, cause no fill.
+    """
+    chain, *others = sorted(factors, key=lambda factor: -factor.n_clusters)
+    crossed = 0
+    for factor in others:
+        if chain.within(factor.codes) is None:
+            crossed += factor.n_clusters * factor.z.shape[1]
+        else:
+            chain = factor
+    if crossed > limits.MAX_CROSSED_EFFECTS:
+        raise LimitError(
+            f"{crossed:,} random effects are crossed with the largest grouping factor, and the "
+            f"limit is {limits.MAX_CROSSED_EFFECTS:,}. If the factors are meant to be nested, "
+            "write (1 | outer/inner)."
+        )

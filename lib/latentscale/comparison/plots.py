@@ -6,20 +6,21 @@ from itertools import cycle
 import numpy as np
 from matplotlib.figure import Figure
 
-from latentscale.comparison.result import Comparison
+from latentscale.comparison.tables import ComparedModels
+from latentscale.data.columns import as_list
 from latentscale.errors import ModelError
-from latentscale.inference.plots import new_plot, plain_text
-from latentscale.inference.tables import as_list
 from latentscale.messages import listing
-from latentscale.plotting import COLOURS, INK, MARKERS, legend_above, styled
+from latentscale.plotting import COLOURS, INK, MARKERS, panels, plain_text, styled
 
 
 @styled()
-def coefficients(comparison: Comparison, terms: Sequence[str] | str | None, alpha: float) -> Figure:
+def coefficients(
+    comparison: ComparedModels, terms: Sequence[str] | str | None, alpha: float
+) -> Figure:
     """A row for each column of the designs, with a mark and an interval for each model."""
     names, tidy = _chosen(comparison, terms), comparison.tidy(alpha)
     count = len(comparison.labels)
-    figure, (axes,) = new_plot(1, 1, 1.4 + len(names) * (0.14 + 0.12 * count))
+    figure, ((axes,),) = panels(height=1.4 + len(names) * (0.14 + 0.12 * count))
     offsets = np.linspace(-0.5, 0.5, count + 4)[2:-2]
     looks = zip(comparison.labels, offsets, cycle(COLOURS), cycle(MARKERS))
     for label, offset, colour, marker in looks:
@@ -33,11 +34,11 @@ def coefficients(comparison: Comparison, terms: Sequence[str] | str | None, alph
     axes.grid(visible=False, axis="y")
     scale = "its model's own" if comparison.method == "naive" else "the common"
     axes.set_xlabel(f"Coefficient on {scale} scale, with {100 * (1 - alpha):g}% interval")
-    legend_above(figure)
+    figure.legend(loc="outside upper center", ncols=min(count, 4))
     return figure
 
 
-def _chosen(comparison: Comparison, terms: Sequence[str] | str | None) -> list[str]:
+def _chosen(comparison: ComparedModels, terms: Sequence[str] | str | None) -> list[str]:
     """The names of the columns to show."""
     columns = list(comparison.params.index)
     if terms is None:

@@ -1,0 +1,87 @@
+"""The figures that the chapters of this part share."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+from matplotlib.ticker import PercentFormatter
+
+from latentscale.book.findings import TOLERABLE_BIAS, Findings, select
+from latentscale.book.looks import draw, legend_above, looks, reference_line
+from latentscale.book.wording import heading, situation
+from latentscale.plotting import panels
+from latentscale.simulation.bauer_sterba import FIXED_EFFECTS
+from latentscale.study.measures import summarise
+
+_IDEALS = {
+    "relative_bias": (0.0, TOLERABLE_BIAS),
+    "coverage": (0.95, 0.0),
+    "rejection": (0.05, 0.0),
+}
+
+
+def line_panels(
+    layers: Mapping[str, tuple[pd.DataFrame, str]], x: str, columns: Sequence[str] = ()
+) -> Figure | None:
+    """A line per estimator against `x`, with bars of two Monte Carlo errors.
+
+    `layers` gives each row of panels its axis label, its measures and the one to draw. Each
+    combination of the factors in `columns` gets a column of panels.
+    """
+    first = next(iter(layers.values()))[0]
+    if first.empty:
+        return None
+    facets = first[list(columns)].drop_duplicates().to_dict("records") if columns else [{}]
+    levels = first[x].drop_duplicates().sort_values().tolist()
+    styles = looks(first["estimator"])
+    figure, grid = panels(len(layers), len(facets), sharex=True, sharey="row")
+    for axes_row, (title, (measures, measure)) in zip(grid, layers.items(), strict=True):
+        axes_row[0].set_ylabel(title)
+        for axes, facet in zip(axes_row, facets, strict=True):
+            for place, (name, look) in enumerate(styles.items()):
+                line = select(measures, estimator=name, **facet)
+                shift = 0.05 * (place - (len(styles) - 1) / 2)
+                draw(axes, [levels.index(level) + shift for level in line[x]], line, measure, look)
+            axes.set_xticks(range(len(levels)), map(str, levels))
+            axes.set_xlim(-0.4, len(levels) - 0.6)
+            if measure in _IDEALS:
+                reference_line(axes, *_IDEALS[measure])
+                axes.yaxis.set_major_formatter(PercentFormatter(1))
+        if measure == "mse":
+            axes_row[0].set_ylim(bottom=0)
+    for axes, facet in zip(grid[0], facets, strict=True):
+        title = situation(facet, columns).replace(", ", ",\n")
+        axes.set_title(title[:1].upper() + title[1:])
+    figure.supxlabel(heading(x))
+    legend_above(figure)
+    return figure
+
+
+def ranking_panels(layers: Mapping[str, tuple[pd.DataFrame, str]]) -> Figure:
+    """A panel per layer, as in `line_panels`, with a row for each estimator."""
+    styles = looks(next(iter(layers.values()))[0]["estimator"])
+    figure, grid = panels(1, len(layers), height=1 + 0.3 * len(styles), sharey=True)
+    for axes, (title, (measures, measure)) in zip(grid[0], layers.items(), strict=True):
+        for row in measures.to_dict("records"):
+            look, place = styles[row["estimator"]], list(styles).index(row["estimator"])
+            error = np.nan_to_num(2 * row[f"{measure}_mcse"])
+            axes.errorbar(row[measure], place, xerr=error, color=look.colour, marker=look.marker)
+        axes.set_xlabel(title)
+        if measure == "relative_bias":
+            axes.axvspan(-TOLERABLE_BIAS, TOLERABLE_BIAS, color="grey", alpha=0.12, linewidth=0)
+            axes.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+        else:
+            axes.set_xlim(left=0)
+    grid[0, 0].set_yticks(range(len(styles)), [look.label for look in styles.values()])
+    grid[0, 0].invert_yaxis()
+    return figure
+
+
+def cpu_times(findings: Findings, **levels: Any) -> pd.DataFrame:
+    """The `mean` milliseconds of CPU per fit by estimator, failed fits included."""
+    rows = select(findings.rows, parameter=FIXED_EFFECTS[0], **levels)
+    # A worker's first fit also loads the compiled kernels, so each condition's is left out.
+    rows = rows[rows["replication"] > 1]
+    return summarise(rows[["estimator"]].assign(estimate=1e3 * rows["cpu_seconds"]), ["estimator"])

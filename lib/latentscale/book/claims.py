@@ -1,0 +1,77 @@
+"""Claims that a study's results can support, contradict or leave open."""
+
+import math
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import pandas as pd
+
+from latentscale.book.display import number, say, show_table, with_error
+from latentscale.study.evidence import side
+
+
+class Evidence(NamedTuple):
+    """A simulated figure, its Monte Carlo error, and the samples behind it."""
+
+    value: float
+    mcse: float
+    n: int
+
+    @classmethod
+    def of(cls, row: Any, measure: str, unit: float = 1.0) -> "Evidence":
+        """A measure of a summary's row, times `unit`. There is none where the row is None."""
+        if row is None:
+            return cls(math.nan, math.nan, 0)
+        return cls(unit * row[measure], unit * row[f"{measure}_mcse"], int(row["n"]))
+
+    def minus(self, other: "Evidence") -> "Evidence":
+        """Taken as independent, which overstates the error of two fits to the same samples."""
+        error = math.hypot(self.mcse, other.mcse)
+        return Evidence(self.value - other.value, error, min(self.n, other.n))
+
+    def size(self) -> "Evidence":
+        """The absolute value."""
+        return self._replace(value=abs(self.value))
+
+
+@dataclass(frozen=True)
+class Claim:
+    """A statement that holds if its evidence is `relation` ("<" or ">") its limit."""
+
+    statement: str
+    measure: str
+    evidence: Evidence
+    relation: str
+    limit: float = 0.0
+
+    @property
+    def verdict(self) -> str:
+        """One of "holds", "fails", "too close to call" or "not tested"."""
+        value, mcse, _ = self.evidence
+        if math.isnan(value):
+            return "not tested"
+        found = side(value, mcse, self.limit) * (-1 if self.relation == "<" else 1)
+        return ("too close to call", "holds", "fails")[found]
+
+
+def overall(claims: list[Claim]) -> str:
+    """A hypothesis's verdict from those of its claims."""
+    verdicts = {claim.verdict for claim in claims}
+    if "fails" in verdicts:
+        return "partly supported" if "holds" in verdicts else "not supported"
+    if "holds" in verdicts:
+        return "supported" if verdicts == {"holds"} else "supported as far as these results go"
+    return "not tested" if verdicts == {"not tested"} else "undecided"
+
+
+def show_claims(claims: list[Claim], name: str) -> None:
+    """Show the overall verdict, then each claim with its evidence."""
+    rows = []
+    for claim in claims:
+        value, mcse, n = claim.evidence
+        digits = 3 if "MSE" in claim.measure else 1
+        test = f"{claim.measure} {claim.relation} {number(claim.limit, 0)}"
+        rows.append((claim.statement, claim.verdict, test, with_error(value, mcse, digits), n))
+    table = pd.DataFrame(rows, columns=["Claim", "Verdict", "Holds if", "Ours", "Samples"])
+    say(f"**{name}: {overall(claims)}.**")
+    show_table(table, "The claims and our evidence, ± its Monte Carlo error.", index=False)

@@ -1,0 +1,100 @@
+"""What readers call a study's factors and measures, and its figures as text."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import pandas as pd
+
+from latentscale.book.display import in_words, literal, number, percent, with_error
+from latentscale.book.looks import label
+from latentscale.study.evidence import side_of
+
+_HEADINGS = {
+    "relative_bias": "Bias",
+    "mse": "MSE",
+    "rejection": "Rejected",
+    "random_effect_size": "Variances",
+    "effect_size": "Effects",
+    "x_between": "X between clusters",
+    "gamma10": "X (γ₁₀)",
+    "gamma01": "W (γ₀₁)",
+    "gamma11": "X×W (γ₁₁)",
+    "sqrt_tau00": "Intercept SD",
+    "sqrt_tau11": "Slope SD",
+    "tau10": "Covariance",
+}
+_PHRASES = {
+    "clusters": "{} clusters",
+    "cluster_size": "clusters of {}",
+    "categories": "{} categories",
+    "random_effect_size": "{} variances",
+    "effect_size": "{} effects",
+    "departure": "a departure of {}",
+    "x_between": "a between-cluster share of {}",
+    "icc": "ICC {}",
+    "omitted": "{} m",
+    "level": "m at {} level",
+    "correlation": "correlation {}",
+    "slopes": "random slope {}",
+    "link": "{} link",
+    "adjustment": "{} adjustment",
+    "context_size": "contexts of {}",
+}
+_SHARES = ("relative_bias", "coverage", "rejection", "convergence")
+
+
+def heading(name: str) -> str:
+    """What readers call a factor, a parameter or a measure."""
+    return _HEADINGS.get(name, name.replace("_", " ").capitalize())
+
+
+def situation(row: Any, factors: Sequence[str]) -> str:
+    """A row's levels in words, as "25 clusters, large variances"."""
+    return ", ".join(_PHRASES.get(name, "{}").format(row[name]) for name in factors)
+
+
+def figure_of(row: Any, measure: str) -> str:
+    """One measure of a row, with its Monte Carlo error."""
+    value, error = row[measure], row[f"{measure}_mcse"]
+    if measure not in _SHARES or pd.isna(value):
+        return with_error(value, error, 2 if measure == "ratio" else 3)
+    text = percent(value, 1, sign=measure == "relative_bias")
+    return text if pd.isna(error) else f"{text} ± {number(100 * error, 1)}"
+
+
+def figures_of(rows: pd.DataFrame, measure: str) -> list[str]:
+    """`figure_of` each row."""
+    return [figure_of(row, measure) for row in rows.to_dict("records")]
+
+
+def standing(row: Any, measure: str, reference: float) -> str:
+    """How a measure stands to `reference`, given its Monte Carlo error."""
+    return ("not clearly different from", "above", "below")[side_of(row, measure, reference)]
+
+
+def measure_table(
+    measures: pd.DataFrame,
+    by: Sequence[str] = (),
+    columns: Sequence[str] = ("relative_bias", "mse", "coverage"),
+) -> pd.DataFrame:
+    """Rows of `Findings.measures` as text, with the fits that converged out of those tried."""
+    records = measures.to_dict("records")
+    table = {heading(name): measures[name].astype(str).tolist() for name in by}
+    table["Estimator"] = [label(row["estimator"]) for row in records]
+    index = list(table)
+    table["Fits"] = [f"{row['n']:,} of {row['attempts']:,}" for row in records]
+    table |= {heading(name): figures_of(measures, name) for name in columns}
+    return pd.DataFrame(table).set_index(index)
+
+
+def cases(rows: pd.DataFrame, factors: Sequence[str], measure: str) -> str:
+    """The rows as a Markdown list by estimator, each with its situation and figure."""
+    items = []
+    for name, own in rows.groupby("estimator", observed=True):
+        found = (
+            f"{figure_of(row, measure)}"
+            + (f" ({literal(situation(row, factors))})" if factors else "")
+            for row in own.to_dict("records")
+        )
+        items.append(f"\n- {label(str(name))}: {in_words(found)}.")
+    return "\n" + "".join(items) if items else " none at this number of samples."

@@ -1,0 +1,63 @@
+"""The advice in an error, reworded from Python's keywords to the command's options."""
+
+import csv
+import io
+import re
+import shlex
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from latentscale.errors import LatentScaleError
+from latentscale.options import ModelOptions, ReadOptions, declared
+
+_FLAGS = [*declared(ReadOptions), *declared(ModelOptions), "method", "estimator", "variance"]
+_KEYWORD = re.compile(
+    rf"(?<![\w'\"(])({'|'.join(_FLAGS)}|bootstrap|seed)=('[^']*'|\"[^\"]*\"|\[[^]]*\]|\d+)"
+)
+_DESIGN_NAME = re.compile(
+    r"(?<![\w'\"])(?:cluster_size|intercept_variance|slope_variance|icc)(?![\w'\"])"
+    r"|(?<=[:,] )(?:clusters|probabilities|effects)(?=[,.])"
+)
+_MISSING = re.compile(r"missing=\{('[^']*'|\"[^\"]*\"): (\[[^]]*\])\}")
+
+
+@contextmanager
+def advice_as_flags() -> Iterator[None]:
+    """Reword the advice in an error from Python's keywords to the command's options."""
+    try:
+        yield
+    except LatentScaleError as error:
+        message = _KEYWORD.sub(_as_flag, _MISSING.sub(_as_missing_flag, str(error)))
+        raise type(error)("".join(c if c.isprintable() else " " for c in message)) from error
+
+
+@contextmanager
+def design_names_as_flags() -> Iterator[None]:
+    """Reword the arguments of `advise` that an error names as the command's options."""
+    try:
+        yield
+    except LatentScaleError as error:
+        raise type(error)(_DESIGN_NAME.sub(_as_design_flag, str(error))) from error
+
+
+def _as_design_flag(name: re.Match[str]) -> str:
+    return "--effect" if name[0] == "effects" else f"--{name[0].replace('_', '-')}"
+
+
+def _as_flag(keyword: re.Match[str]) -> str:
+    name, value = keyword.groups()
+    value = _as_list(value) if value.startswith("[") else value.strip("'\"")
+    return f"--{name.replace('_', '-')} {shlex.quote(value)}"
+
+
+def _as_missing_flag(keyword: re.Match[str]) -> str:
+    column, codes = keyword.groups()
+    return "--missing " + shlex.quote(f"{column[1:-1]}={_as_list(codes)}")
+
+
+def _as_list(source: str) -> str:
+    """`['a', 'b, c', 3]` as `a,"b, c",3`."""
+    items = re.findall(r"'([^']*)'|\"([^\"]*)\"|([^,\s]+)", source[1:-1])
+    line = io.StringIO()
+    csv.writer(line, lineterminator="").writerow(map("".join, items))
+    return line.getvalue()

@@ -1,0 +1,47 @@
+"""Where each parameter lies in a flat vector."""
+
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+
+from latentscale.arrays import Ints
+
+
+class Layout(NamedTuple):
+    """Indices into a vector of parameters: `vector[layout.nominal]` is the (m, K) effects."""
+
+    thresholds: Ints
+    nominal: Ints
+    coefficients: slice
+    roots: tuple[Ints, ...]
+    """Per factor, the entries of a square root of its covariance."""
+    fixed: slice
+    """The thresholds, nominal effects and coefficients together."""
+    random: slice
+    """All the roots."""
+    size: int
+
+
+@cache
+def estimate_layout(cuts: int, nominal: int, columns: int, terms: tuple[int, ...]) -> Layout:
+    """That of `Estimate.vector`: the parts one after another, with each (q, q) root whole."""
+    by_cut = np.arange((1 + nominal) * cuts).reshape(1 + nominal, cuts)
+    return _after(by_cut, columns, [(q, q) for q in terms])
+
+
+@cache
+def kernel_layout(cuts: int, nominal: int, columns: int, entries: tuple[int, ...]) -> Layout:
+    """That of phi: each threshold beside its nominal effects, and a root's free entries alone."""
+    by_cut = np.arange((1 + nominal) * cuts).reshape(cuts, 1 + nominal).T
+    return _after(by_cut, columns, [(count,) for count in entries])
+
+
+def _after(by_cut: Ints, columns: int, shapes: list[tuple[int, ...]]) -> Layout:
+    size = fixed = by_cut.size + columns
+    roots = []
+    for shape in shapes:
+        roots.append(size + np.arange(np.prod(shape)).reshape(shape))
+        size += roots[-1].size
+    coefficients, random = slice(by_cut.size, fixed), slice(fixed, size)
+    return Layout(by_cut[0], by_cut[1:], coefficients, tuple(roots), slice(0, fixed), random, size)

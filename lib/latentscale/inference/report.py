@@ -1,0 +1,228 @@
+"""A fit as people read it, and in the plain types of JSON."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from latentscale.inference.parameters import Parameters
+from latentscale.inference.probabilities import count_crossed
+from latentscale.inference.summary import Summary, formatted, jsonable
+from latentscale.inference.tables import odds_ratios
+
+_FEW_CLUSTERS = 30
+_EXTREME_ICC = 0.95
+
+_METHODS = {
+    "ml": "maximum likelihood",
+    "reml": "restricted maximum likelihood (REML)",
+    "penalised": "penalised maximum likelihood",
+    "pql": "penalised quasi-likelihood (PQL; SAS's RSPL)",
+    "pql-ml": "penalised quasi-likelihood (PQL; SAS's MSPL)",
+    "pql2": "second-order penalised quasi-likelihood (PQL2)",
+    "mql": "marginal quasi-likelihood (MQL)",
+}
+
+
+def fit_summary(fit: Parameters, tidy: pd.DataFrame, alpha: float, profile: bool) -> Summary:
+    """The summary of a fit, with intervals of level 1 - `alpha`."""
+    kind = "Linear" if fit.family == "linear" else f"{fit.family.capitalize()} {fit.link}"
+    title = f"{kind} {'mixed ' if fit.design.groups else ''}model: {fit.formula}"
+    notes = list(_notes(fit, tidy, profile))
+    return Summary(title, dict(fit_facts(fit)), dict(_tables(fit, tidy, alpha)), notes)
+
+
+def fit_dict(fit: Parameters, tidy: pd.DataFrame, alpha: float) -> dict[str, Any]:
+    """Everything in the summary, under the names of the `Fit`'s attributes."""
+    design, record = fit.design, fit.record
+    return jsonable(
+        {
+            "formula": fit.formula,
+            "outcome": fit.outcome,
+            "family": fit.family,
+            "link": fit.link,
+            "method": fit.method,
+            "approximation": record.approximation,
+            "points": record.points,
+            "converged": fit.converged,
+            "status": record.status,
+            "message": record.message,
+            "categories": fit.categories,
+            "empty_categories": design.empty_categories,
+            "event": design.event,
+            "nobs": fit.nobs,
+            "n_rows": len(design.positions),
+            "n_dropped": design.n_dropped,
+            "dropped": design.dropped,
+            "weights": design.weights,
+            "n_clusters": fit.n_clusters,
+            "clustered_by": fit.clustered_by,
+            "params": fit.params,
+            "bse": fit.bse,
+            "thresholds": fit.thresholds,
+            "thresholds_se": fit.thresholds_se,
+            "nominal_effects": fit.nominal_effects,
+            "nominal_effects_se": fit.nominal_effects_se,
+            "random_cov": fit.random_cov,
+            "residual_variance": fit.residual_variance,
+            "icc": fit.icc,
+            "r_squared": None if design.nominal_columns else fit.r_squared,
+            "llf": fit.llf,
+            "aic": fit.aic,
+            "bic": fit.bic,
+            "n_parameters": fit.n_parameters,
+            "alpha": alpha,
+            "tidy": tidy.to_dict("records"),
+        }
+    )
+
+
+def fit_facts(fit: Parameters) -> Iterator[tuple[str, str]]:
+    yield "Outcome", _outcome(fit)
+    yield "Rows", _rows(fit)
+    if fit.design.groups:
+        yield "Clusters", "; ".join(_clusters(fit))
+    method, record = _METHODS[fit.method], fit.record
+    integrated = fit.design.groups and fit.family != "linear" and fit.llf is not None
+    if integrated:
+        method += f", {record.approximation}"
+        if (record.points or 1) > 1 and "point" not in record.approximation:
+            method += f" with {record.points} points"
+    yield "Method", method
+    yield "Convergence", _convergence(fit)
+    if fit.clustered_by:
+        yield "Std. errors", f"robust, by {fit.clustered_by}"
+    if fit.has_likelihood:
+        name = "restricted log-likelihood" if fit.method == "reml" else "log-likelihood"
+        yield "Fit", f"{name} {fit.llf:.2f}, AIC {fit.aic:.2f}, BIC {fit.bic:.2f}"
+    if fit.design.groups:
+        yield "ICC", ", ".join(f"{group} {share:.3f}" for group, share in fit.icc.items())
+    if not fit.design.nominal_columns:
+        marginal, conditional = fit.r_squared
+        text = f"{marginal:.3f}"
+        if fit.design.groups:
+            text += f" for the fixed effects, {conditional:.3f} with the random effects"
+        yield "R-squared" if fit.family == "linear" else "Latent R-squared", text
+
+
+def _outcome(fit: Parameters) -> str:
+    design = fit.design
+    names = [
+        f"{code} ({design.category_labels[code]})" if code in design.category_labels else str(code)
+        for code in design.categories
+    ]
+    text = fit.outcome
+    if fit.family == "binary":
+        text += f": the event is {names[1]}, against {names[0]}"
+    elif names:
+        text += f": {' < '.join(names)}"
+    if design.empty_categories:
+        text += f"; left out for having no rows: {', '.join(map(str, design.empty_categories))}"
+    return text
+
+
+def _rows(fit: Parameters) -> str:
+    design = fit.design
+    text = f"{len(design.positions):,} used"
+    if design.weights is not None:
+        text += f" ({fit.nobs:,} observations, weighted by {design.weights})"
+    if not design.n_dropped:
+        return f"{text}, none dropped"
+    columns = ", ".join(f"{name} {count:,}" for name, count in design.dropped.items())
+    return f"{text}, {design.n_dropped:,} dropped for missing values ({columns})"
+
+
+def _clusters(fit: Parameters) -> Iterator[str]:
+    problem = fit.design.problem
+    for group, factor in zip(fit.design.groups, problem.factors, strict=True):
+        sizes = np.bincount(factor.codes, problem.frequencies)
+        span = " to ".join(f"{size:,.0f}" for size in sorted({sizes.min(), sizes.max()}))
+        yield f"{group.name}: {len(sizes):,} of size {span}"
+
+
+def _convergence(fit: Parameters) -> str:
+    steps = fit.record.iterations
+    text = f"converged in {steps} iteration{'s' * (steps != 1)}" if steps else "solved exactly"
+    if fit.on_boundary:
+        text += (
+            ", on the boundary: a variance is zero or the random effects are perfectly "
+            "correlated. The fit is valid, but the data may not support so rich a random part"
+        )
+    return text
+
+
+def _tables(
+    fit: Parameters, tidy: pd.DataFrame, alpha: float
+) -> Iterator[tuple[str, pd.DataFrame]]:
+    parts = dict(iter(tidy.set_index("term").groupby("component")))
+    tested = ["estimate", "se", "z", "p_value", "ci_low", "ci_high"]
+    if "fixed" in parts:
+        yield "Coefficients", formatted(parts["fixed"][tested], alpha)
+    if fit.link == "logit" and len(ratios := odds_ratios(fit, alpha)):
+        yield "Odds ratios", formatted(ratios, alpha)
+    if "nominal" in parts:
+        yield "Threshold-specific effects", formatted(parts["nominal"][tested], alpha)
+    if "threshold" in parts:
+        yield "Thresholds", formatted(parts["threshold"][[*tested[:2], *tested[4:]]], alpha)
+    spread = tidy[tidy["component"].isin(["sd", "correlation"])]
+    if len(spread):
+        names = [
+            f"{'' if pd.isna(group) else f'{group}: '}{'SD' if kind == 'sd' else 'corr'}({term})"
+            for kind, group, term in spread[["component", "group", "term"]].to_numpy()
+        ]
+        table = spread[["estimate", "ci_low", "ci_high"]].set_axis(names)
+        shown = table if table["ci_low"].notna().any() else table[["estimate"]]
+        yield "Variance components", formatted(shown, alpha)
+
+
+def _notes(fit: Parameters, tidy: pd.DataFrame, profile: bool) -> Iterator[str]:
+    groups = fit.design.groups
+    if fit.family == "ordinal":
+        yield "P(Y <= c) = F(threshold - eta): a positive coefficient favours higher categories."
+    if fit.link == "logit" and groups:
+        yield "Odds ratios hold within a cluster; marginal_effects() averages over clusters."
+    intervals = "Coefficients have Wald (z) tests and intervals"
+    if fit.can_profile and profile:
+        yield f"{intervals}; variance components have profile-likelihood intervals."
+        if tidy.loc[tidy["group"].notna(), ["ci_low", "ci_high"]].isna().any(axis=None):
+            yield "A limit shown as - was not found: the likelihood is too flat or rough there."
+        if fit.clustered_by:
+            yield "The profile-likelihood intervals are the model's own, and are not robust."
+    elif fit.has_likelihood:
+        yield f"{intervals}."
+    else:
+        source = "the penalised likelihood" if fit.method == "penalised" else "the working model"
+        yield (
+            f"{intervals}, from {source}. This method does not maximise the likelihood, so it "
+            "has no AIC, no likelihood-ratio test and no intervals for variance components."
+        )
+    if groups and fit.family != "linear" and fit.method != "penalised":
+        if not fit.has_likelihood:
+            yield "Quasi-likelihood understates variances and effects when clusters are small."
+        elif (fit.record.points or 1) == 1:
+            yield "The Laplace approximation can misjudge variances when clusters are small."
+    if any(group.terms != ("Intercept",) for group in groups):
+        yield "With random slopes the ICC differs between rows; this one uses the mean variance."
+    if len(groups) > 1:
+        yield "Each ICC is that factor's own share of the variance that the predictors leave."
+    if fit.family != "linear" and fit.method == "ml" and sum(dict(fit.icc).values()) > _EXTREME_ICC:
+        yield (
+            "The random effects all but determine the outcome, so the size of every estimate is "
+            'poorly known. Compare with method="penalised".'
+        )
+    if fit.indefinite:
+        yield (
+            'Under covariance="sas" this covariance matrix is not a valid one. It has no '
+            "intervals, and predictions use the nearest valid matrix."
+        )
+    if crossed := count_crossed(fit.design.problem, fit.estimate):
+        yield (
+            f"The nominal effects put the thresholds out of order in {crossed:,} rows, where a "
+            "probability is negative. The model cannot be right for those rows."
+        )
+    if few := [name for name, count in fit.n_clusters.items() if count < _FEW_CLUSTERS]:
+        yield (
+            f"With fewer than {_FEW_CLUSTERS} clusters ({', '.join(few)}), intervals for "
+            "cluster-level effects tend to be too narrow."
+        )

@@ -1,0 +1,107 @@
+"""Intervals and p-values, from estimates with their standard errors and degrees of freedom."""
+
+from numbers import Real
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.special import chdtrc, expit, logit, ndtr, ndtri, stdtr, stdtrit
+
+from latentscale.arrays import Floats
+from latentscale.errors import ModelError
+from latentscale.uncertainty.delta import Quantity
+
+_NORMAL_DF = 1e9  # past this, Student's distribution is the normal to nine digits
+
+
+class Uncertain(NamedTuple):
+    """What an interval needs of a `Quantity`, for estimates whose correlations are not kept."""
+
+    value: Any
+    se: Any
+    df: Any = np.inf
+
+
+def check_alpha(alpha: float) -> None:
+    """Refuse a significance level that is not a probability."""
+    if not isinstance(alpha, Real) or not 0 < alpha < 1:
+        raise ModelError(f"alpha must lie between 0 and 1 (0.05 gives 95%), not {alpha!r}.")
+
+
+def critical_value(alpha: float, df: Floats | float = np.inf) -> Any:
+    """The multiple of a standard error that gives a two-sided interval of level 1 - `alpha`."""
+    check_alpha(alpha)
+    student = stdtrit(np.minimum(df, _NORMAL_DF), alpha / 2)
+    return -np.where(df < _NORMAL_DF, student, ndtri(alpha / 2))[()]
+
+
+def wald_limits(one: Quantity | Uncertain, alpha: float) -> tuple[Floats, Floats]:
+    """The estimate less and plus its margin."""
+    margin = critical_value(alpha, one.df) * one.se
+    return one.value - margin, one.value + margin
+
+
+def wald_columns(one: Quantity | Uncertain, alpha: float) -> dict[str, Floats]:
+    """Estimates with their tests against zero and their intervals, as the columns of a table."""
+    value, se, df = one.value, one.se, one.df
+    z = value / np.where(se > 0, se, np.nan)
+    tail = np.where(df < _NORMAL_DF, stdtr(np.minimum(df, _NORMAL_DF), -abs(z)), ndtr(-abs(z)))
+    low, high = wald_limits(Uncertain(value, se, df), alpha)
+    return {
+        "estimate": value,
+        "se": se,
+        "z": z,
+        "p_value": 2 * tail,
+        "ci_low": low,
+        "ci_high": high,
+    }
+
+
+def interval_columns(one: Quantity | Uncertain, limits: tuple[Floats, Floats]) -> dict[str, Floats]:
+    """Estimates with their errors and limits, as the columns of a table that has no tests."""
+    return {"estimate": one.value, "se": one.se, "ci_low": limits[0], "ci_high": limits[1]}
+
+
+def probability_limits(one: Quantity | Uncertain, alpha: float) -> tuple[Floats, Floats]:
+    """Wald limits for a probability's logit, carried back."""
+    inside = np.clip(one.value, 1e-15, 1 - 1e-15)
+    on_logit = Uncertain(logit(inside), one.se / (inside * (1 - inside)), one.df)
+    low, high = map(expit, wald_limits(on_logit, alpha))
+    return np.minimum(low, one.value), np.maximum(high, one.value)
+
+
+def variance_limits(one: Quantity | Uncertain, alpha: float) -> tuple[Floats, Floats]:
+    """Wald limits for a variance's logarithm, carried back; NaN for a variance of zero."""
+    value = np.where(one.value > 0, one.value, np.nan)
+    with np.errstate(over="ignore"):
+        low, high = np.exp(wald_limits(Uncertain(np.log(value), one.se / value, one.df), alpha))
+    return low, high
+
+
+def ratio_limits(part: Quantity, whole: Quantity, alpha: float) -> tuple[float, float]:
+    """Fieller's interval for part / whole; unbounded if the whole may be zero.
+
+    The delta method fails for a ratio whose denominator is imprecise. This interval holds every
+    share s for which part - s whole does not differ from zero.
+    """
+    quantile = critical_value(alpha, np.minimum(part.df, whole.df))
+    covariance = (part.se**2 + whole.se**2 - (part - whole).se ** 2) / 2
+    square = whole.value**2 - (quantile * whole.se) ** 2
+    if not square > 0:
+        return -np.inf, np.inf
+    centre = (part.value * whole.value - quantile**2 * covariance) / square
+    width = np.sqrt(max(centre**2 - (part.value**2 - (quantile * part.se) ** 2) / square, 0.0))
+    return float(centre - width), float(centre + width)
+
+
+def likelihood_ratio_p(gain: float, df: int, *, on_boundary: bool = False) -> float:
+    """The p-value of a `gain` in the log-likelihood from `df` more parameters.
+
+    If one is a variance that is zero under the null hypothesis, the reference is an equal mixture
+    of chi-squares on df - 1 and df. That is exact for one variance (Stram and Lee, 1994), and an
+    upper bound for more (Perlman, 1969).
+    """
+    statistic = np.maximum(2 * gain, 0.0)
+    if not on_boundary:
+        return float(chdtrc(df, statistic))
+    fewer = chdtrc(df - 1, statistic) if df > 1 else statistic < 1e-8
+    return float(chdtrc(df, statistic) + fewer) / 2
