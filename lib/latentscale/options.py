@@ -1,110 +1,113 @@
-"""The options of reading a file and of fitting a model, each declared here and nowhere else.
+"""The options of reading a file, fitting a model and comparing models, each declared only here.
 
 A function takes a group as `**options: Unpack[Group]`, which type checkers understand, and
 `takes_options` shows the same to people. The commands make their flags from these declarations.
+An option's default is None unless its type is `Annotated` with another.
 """
 
+import ast
 import inspect
+import sys
 from collections.abc import Callable, Mapping, Sequence
-from functools import wraps
-from typing import Annotated, Any, NamedTuple, TypedDict, TypeVar, cast, get_args
+from functools import cache, wraps
+from itertools import pairwise
+from types import ModuleType
+from typing import Annotated, Any, NamedTuple, TypedDict, TypeVar, cast, get_args, get_origin
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 class ReadOptions(TypedDict, total=False):
-    """How to read a file. After its type, an option has its type in words and what it does."""
-
-    separator: Annotated[
-        str | None,
-        "str",
-        "What separates the cells of a text file. By default a comma, semicolon, tab or bar.",
-    ]
-    decimal: Annotated[
-        str | None,
-        '{".", ","}',
-        "The decimal mark: a point or a comma. The other may then separate thousands.",
-    ]
-    encoding: Annotated[
-        str | None,
-        "str",
-        "Such as cp1252 or utf-16. By default UTF-8, or what an SPSS or Stata file declares.",
-    ]
-    skip_rows: Annotated[
-        int | None,
-        "int",
-        "Rows above the column names. By default those with at most one cell, such as a title.",
-    ]
-    sheet: Annotated[str | None, "str", "The name of the sheet, if a workbook has several tables."]
-    labels: Annotated[
-        Sequence[str] | None,
-        "list of str",
-        "SPSS or Stata columns to read as their value labels, in the order of their codes.",
-    ]
+    separator: str | None
+    """What separates the cells of a text file. By default a comma, semicolon, tab or bar."""
+    decimal: str | None
+    """The decimal mark: a point or a comma. The other may then separate thousands."""
+    encoding: str | None
+    """Such as cp1252 or utf-16. By default UTF-8, or what an SPSS or Stata file declares."""
+    skip_rows: int | None
+    """Rows above the column names. By default those with at most one cell, such as a title."""
+    sheet: str | None
+    """The name of the sheet, if a workbook has several tables."""
+    labels: Sequence[str] | None
+    """SPSS or Stata columns to read as their value labels, in the order of their codes."""
 
 
 class DesignOptions(TypedDict, total=False):
-    """How a formula and data become a model. A default other than None comes last."""
-
-    family: Annotated[
-        str | None,
-        "str",
-        '`"binary"`, `"ordinal"` or `"linear"`. By default two values are binary and more ordinal.',
-    ]
-    link: Annotated[
-        str, "str", 'The distribution F: `"logit"` (default), `"probit"` or `"cloglog"`.', "logit"
-    ]
-    order: Annotated[
-        Sequence[Any] | None, "list", "The outcome's categories, low to high. Text labels need it."
-    ]
-    missing: Annotated[
-        Mapping[str, Any] | None,
-        "dict of lists",
-        "The codes that mean missing, by column. A column with an empty list keeps all its codes.",
-    ]
-    weights: Annotated[
-        str | None, "str", "A column of frequencies: a row counts as that many rows."
-    ]
-    nominal: Annotated[
-        Sequence[str] | None,
-        "list of str",
-        "Columns or terms with a separate effect at each threshold (partial proportional odds).",
-    ]
+    family: str | None
+    """`"binary"`, `"ordinal"` or `"linear"`. By default two values are binary and more ordinal."""
+    link: Annotated[str, "logit"]
+    """The distribution F: `"logit"` (default), `"probit"` or `"cloglog"`."""
+    order: Sequence[Any] | None
+    """The outcome's categories, low to high. Text labels need it."""
+    missing: Mapping[str, Any] | None
+    """The codes that mean missing, by column. A column given with no codes keeps them all."""
+    weights: str | None
+    """A column of frequencies: a row counts as that many rows."""
+    nominal: Sequence[str] | None
+    """Columns or terms with a separate effect at each threshold (partial proportional odds)."""
 
 
 class EstimatorOptions(TypedDict, total=False):
-    """How the chosen estimator works."""
-
-    points: Annotated[
-        int | None,
-        "int",
-        "Quadrature points per dimension; 1 is Laplace. By default, as many as the data need.",
-    ]
-    covariance: Annotated[
-        str,
-        "str",
-        '`"psd"` (default) keeps the covariance of the random effects valid. `"sas"` bounds only '
-        "the variances of a linear or PQL fit, so that a correlation can exceed 1.",
-        "psd",
-    ]
+    points: int | None
+    """Quadrature points per dimension; 1 is Laplace. By default, as many as the data need."""
+    covariance: Annotated[str, "psd"]
+    """`"psd"` (default) keeps the covariance of the random effects valid. `"sas"` bounds only the
+    variances of a linear or PQL fit, so that a correlation can exceed 1."""
 
 
 class ModelOptions(DesignOptions, EstimatorOptions, total=False):
     """All that `fit` and `compare` share."""
 
 
+class ScaleOptions(TypedDict, total=False):
+    variance: float | None
+    """The variance of the latent response y*. By default, the scale is the full model's."""
+    seed: Annotated[int, 0]
+    """For the draws of y* and the bootstrap. Only `"latent-mixed"` has estimates that use it."""
+    bootstrap: int | None
+    """Take the intervals of changes between models from this many resamples of the outermost
+    clusters. By default they are the delta method's where it holds, and else from 500."""
+
+
+class ComparisonOptions(ScaleOptions, ModelOptions, total=False):
+    """All that `compare` takes by keyword."""
+
+
 class Option(NamedTuple):
-    """One entry of a group."""
+    """One entry of a group. `kind` is its type in words."""
 
     type: Any
+    default: Any
     kind: str
     text: str
-    default: Any = None
+
+
+_KINDS = {Sequence[str]: "list of str", Sequence[Any]: "list", Mapping[str, Any]: "dict of lists"}
+
+
+@cache
+def described(module: ModuleType) -> dict[str, str]:
+    """The docstring under each of a module's constants, and under each field of its classes."""
+    tree = ast.parse(inspect.getsource(module))
+    bodies = [tree.body, *(node.body for node in tree.body if isinstance(node, ast.ClassDef))]
+    return {
+        ast.unparse(next(ast.iter_child_nodes(line))): " ".join(
+            ast.literal_eval(text.value).split()
+        )
+        for body in bodies
+        for line, text in pairwise(body)
+        if isinstance(line, ast.Assign | ast.AnnAssign) and isinstance(text, ast.Expr)
+    }
 
 
 def declared(group: type) -> dict[str, Option]:
     """A group's options by name."""
-    return {name: Option(*get_args(hint)) for name, hint in group.__annotations__.items()}
+    texts, options = described(sys.modules[__name__]), {}
+    for name, hint in group.__annotations__.items():
+        plain, second = get_args(hint)
+        hint, default = (plain, second) if get_origin(hint) is Annotated else (hint, None)
+        options[name] = Option(hint, default, _KINDS.get(plain, plain.__name__), texts[name])
+    return options
 
 
 def only(group: type, options: Mapping[str, Any]) -> dict[str, Any]:

@@ -4,7 +4,7 @@ from markdown_it import MarkdownIt
 
 from latentscale import plotting
 from latentscale.book import display
-from latentscale.book.looks import LOOKS, palette
+from latentscale.book.looks import LOOKS, looks
 
 MARKUP = '<b id="x">*a* & [b](c)</b>'
 
@@ -36,6 +36,8 @@ def test_literal_text_comes_out_of_markdown_as_it_went_in():
 
 
 def test_an_unknown_estimator_gets_a_colour_of_its_own():
-    colours = palette(["mine", "logistic_ml", "logistic_pql", "yours"])
+    colours = {
+        k: v.colour for k, v in looks(["mine", "logistic_ml", "logistic_pql", "yours"]).items()
+    }
     assert len(set(colours.values())) == 4
     assert colours["logistic_ml"] == LOOKS["logistic_ml"].colour

@@ -20,18 +20,14 @@ _quantile = NormalDist().inv_cdf
 
 @dataclass(frozen=True)
 class Requirement:
-    """The number of clusters that gives the target power.
-
-    Attributes
-    ----------
-    mcse : its Monte Carlo error; NaN when it is extrapolated.
-    extrapolated : the simulated curve does not cross the target, so the number comes from the
-        normal approximation and should be confirmed by simulating there.
-    """
+    """The number of clusters that gives the target power."""
 
     clusters: int
     mcse: float
+    """Its Monte Carlo error; NaN when it is extrapolated."""
     extrapolated: bool
+    """The simulated curve does not cross the target, so the number comes from the normal
+    approximation and should be confirmed by simulating there."""
 
 
 def approximate_clusters(clusters: int, signal: float, target: float, alpha: float) -> float:

@@ -27,16 +27,12 @@ RULE = (
 
 @dataclass(frozen=True)
 class Recommendation:
-    """The estimator to use.
-
-    Attributes
-    ----------
-    method : the value for `fit`'s `method`; None if no estimator could fit the samples.
-    adequate : false if every estimator was ruled out, so that `method` is only the least bad.
-    """
+    """The estimator to use."""
 
     method: str | None
+    """The value for `fit`'s `method`; None if no estimator could fit the samples."""
     adequate: bool
+    """False if every estimator was ruled out, so that `method` is only the least bad."""
     reason: str
 
 

@@ -18,26 +18,22 @@ Sampler = Callable[[int, np.random.Generator], tuple[Floats, Factor]]
 
 @dataclass(frozen=True)
 class Scenario:
-    """What `advise` simulates.
-
-    Attributes
-    ----------
-    thresholds : (C - 1,) cuts of the latent variable. A binary model has the one cut 0.
-    coefficients : by column of the fixed design, with a binary model's intercept.
-    root : (q, q) a square root of the covariance of the `random_terms`.
-    mean_size : rows per cluster.
-    facts : the design in words, by heading.
-    """
+    """What `advise` simulates."""
 
     link: str
     thresholds: Floats
+    """(C - 1,) cuts of the latent variable. A binary model has the one cut 0."""
     coefficients: dict[str, float]
+    """By column of the fixed design, with a binary model's intercept."""
     random_terms: tuple[str, ...]
     root: Floats
+    """(q, q) a square root of the covariance of the `random_terms`."""
     sampler: Sampler
     clusters: int
     mean_size: float
+    """Rows per cluster."""
     facts: dict[str, str]
+    """The design in words, by heading."""
 
     def __post_init__(self) -> None:
         if not self.effects:

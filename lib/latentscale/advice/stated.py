@@ -10,7 +10,7 @@ from latentscale.arrays import Floats
 from latentscale.errors import ModelError
 from latentscale.estimators import LINKS, Factor
 from latentscale.inference.averaging import averaged_cdf
-from latentscale.simulation.categories import check_probabilities, thresholds_for
+from latentscale.simulation.categories import check_probabilities, normal_grid, thresholds_for
 
 TERMS = ("within", "between", "interaction")
 
@@ -138,8 +138,4 @@ def _thresholds(
 
 def _support(binary: bool) -> tuple[Floats, Floats]:
     """A predictor's values and their probabilities; for a normal one, on a grid."""
-    if binary:
-        return np.array([-0.5, 0.5]), np.full(2, 0.5)
-    grid = np.linspace(-5.0, 5.0, 41)
-    density = np.exp(-(grid**2) / 2)
-    return grid, density / density.sum()
+    return (np.array([-0.5, 0.5]), np.full(2, 0.5)) if binary else normal_grid(5.0, 41)

@@ -1,14 +1,11 @@
 """What the guide's chapters need: an example file, and ways to show errors and commands."""
 
-import ast
 import contextlib
-import inspect
 import io
 import shlex
 import textwrap
 from collections.abc import Iterator
 from html import escape
-from itertools import pairwise
 from pathlib import Path
 
 import pandas as pd
@@ -18,6 +15,7 @@ from latentscale import limits
 from latentscale.book.display import say
 from latentscale.cli import main
 from latentscale.errors import LatentScaleError
+from latentscale.options import described
 
 SMALLEST_SCHOOL = 60
 """The example keeps schools with at least this many candidates, so that its pages run quickly."""
@@ -76,13 +74,5 @@ def terminal(command: str, folder: str | Path, *, status: int = 0) -> None:
 
 def limits_table() -> pd.DataFrame:
     """Every limit, with the description that `latentscale.limits` gives it."""
-    statements = ast.parse(inspect.getsource(limits)).body
-    rows = [
-        (
-            " ".join(ast.literal_eval(text.value).split()),
-            getattr(limits, ast.unparse(line.targets[0])),
-        )
-        for line, text in pairwise(statements)
-        if isinstance(line, ast.Assign) and isinstance(text, ast.Expr)
-    ]
+    rows = [(text, getattr(limits, name)) for name, text in described(limits).items()]
     return pd.DataFrame(rows, columns=["What is counted", "At most"])

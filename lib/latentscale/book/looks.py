@@ -86,16 +86,6 @@ def looks(names: Iterable[str]) -> dict[str, Look]:
     return {name: LOOKS.get(name) or given[name] for name in names}
 
 
-def palette(names: Iterable[str]) -> dict[str, str]:
-    """Colours by name, for seaborn's `palette`."""
-    return {name: look.colour for name, look in looks(names).items()}
-
-
-def markers(names: Iterable[str]) -> dict[str, str]:
-    """Markers by name, for seaborn's `markers`."""
-    return {name: look.marker for name, look in looks(names).items()}
-
-
 def legend_above(figure: Figure) -> None:
     """Replace the panels' legends by one above them all, with estimators under their labels."""
     entries: dict[str, Any] = {}

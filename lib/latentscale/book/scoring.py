@@ -26,7 +26,8 @@ def score(entries: pd.DataFrame, *, paper: str, table: str) -> pd.DataFrame:
 
     Parameters
     ----------
-    entries : a table from `load_published` with these columns added.
+    entries : DataFrame
+        A table from `load_published` with these columns added.
 
         - `entry`: which number this is, in words.
         - `ours`: NaN makes the entry "not comparable".

@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from latentscale.book.display import in_words, literal, number, percent, with_error
+from latentscale.book.display import MISSING, in_words, literal, number, percent, with_error
 from latentscale.book.looks import label
 from latentscale.study.evidence import side_of
 
@@ -40,7 +40,14 @@ _PHRASES = {
     "adjustment": "{} adjustment",
     "context_size": "contexts of {}",
 }
-_SHARES = ("relative_bias", "coverage", "rejection", "convergence")
+_SHARES = (
+    "relative_bias",
+    "relative_se_bias",
+    "relative_rmse",
+    "coverage",
+    "rejection",
+    "convergence",
+)
 
 
 def heading(name: str) -> str:
@@ -58,7 +65,7 @@ def figure_of(row: Any, measure: str) -> str:
     value, error = row[measure], row[f"{measure}_mcse"]
     if measure not in _SHARES or pd.isna(value):
         return with_error(value, error, 2 if measure == "ratio" else 3)
-    text = percent(value, 1, sign=measure == "relative_bias")
+    text = percent(value, 1, sign=measure.endswith("bias"))
     return text if pd.isna(error) else f"{text} ± {number(100 * error, 1)}"
 
 
@@ -98,3 +105,16 @@ def cases(rows: pd.DataFrame, factors: Sequence[str], measure: str) -> str:
         )
         items.append(f"\n- {label(str(name))}: {in_words(found)}.")
     return "\n" + "".join(items) if items else " none at this number of samples."
+
+
+def span(counts: pd.Series) -> str:
+    """The range of some counts, as "48 to 50"."""
+    return " to ".join(dict.fromkeys(number(count, 0) for count in (counts.min(), counts.max())))
+
+
+def in_layout(rows: pd.DataFrame, down: Sequence[str], across: Sequence[str]) -> pd.DataFrame:
+    """`rows["text"]` as a table, with its rows and columns in order of first appearance."""
+    index, columns = (rows.set_index(list(keys)).index.unique() for keys in (down, across))
+    table = rows.pivot(index=list(down), columns=list(across), values="text")
+    table = table.reindex(index=index, columns=columns).fillna(MISSING)
+    return table.rename_axis(index=[None] * len(down), columns=[None] * len(across))

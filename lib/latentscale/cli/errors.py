@@ -8,12 +8,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from latentscale.errors import LatentScaleError
-from latentscale.options import ModelOptions, ReadOptions, declared
+from latentscale.options import ComparisonOptions, ReadOptions, declared
 
-_FLAGS = [*declared(ReadOptions), *declared(ModelOptions), "method", "estimator", "variance"]
-_KEYWORD = re.compile(
-    rf"(?<![\w'\"(])({'|'.join(_FLAGS)}|bootstrap|seed)=('[^']*'|\"[^\"]*\"|\[[^]]*\]|\d+)"
-)
+_FLAGS = [*declared(ReadOptions), *declared(ComparisonOptions), "method", "estimator"]
+_KEYWORD = re.compile(rf"(?<![\w'\"(])({'|'.join(_FLAGS)})=('[^']*'|\"[^\"]*\"|\[[^]]*\]|\d+)")
 _DESIGN_NAME = re.compile(
     r"(?<![\w'\"])(?:cluster_size|intercept_variance|slope_variance|icc)(?![\w'\"])"
     r"|(?<=[:,] )(?:clusters|probabilities|effects)(?=[,.])"

@@ -12,7 +12,7 @@ from typing import Annotated, Any
 import typer
 
 from latentscale.errors import ModelError
-from latentscale.options import Function, ModelOptions, ReadOptions, declared, with_keywords
+from latentscale.options import Function, ReadOptions, declared, with_keywords
 
 
 def flag(panel: str, metavar: str, text: str) -> Any:
@@ -57,6 +57,7 @@ def show(report: Any) -> None:
 
 _SPELLINGS: dict[str, tuple[Any, str, str]] = {
     "int": (int, "N", ""),
+    "float": (float, "X", ""),
     "list": (str, "A,B,C", " Quote a comma: 'no,\"yes, often\"'."),
     "list of str": (list[str], "COLUMN", " Repeat for more."),
     "dict of lists": (list[str], "COLUMN=CODES", " Write income=77,88, and repeat for more."),
@@ -64,10 +65,10 @@ _SPELLINGS: dict[str, tuple[Any, str, str]] = {
 """By an option's kind: its flag's type, its placeholder and a hint. Any other kind is one word."""
 
 
-def with_flags(*, without: Sequence[str] = ()) -> Callable[[Function], Function]:
-    """Give a command, as its `**flags`, a flag for each option of reading and of the model."""
+def with_flags(options: type, without: Sequence[str] = ()) -> Callable[[Function], Function]:
+    """Give a command, as its `**flags`, a flag for each of these options and those of reading."""
     hints = {}
-    for panel, group in (("Model", ModelOptions), ("File", ReadOptions)):
+    for panel, group in (("Model", options), ("File", ReadOptions)):
         for name, option in declared(group).items():
             kind, metavar, hint = _SPELLINGS.get(option.kind, (str, "TEXT", ""))
             if name not in without:

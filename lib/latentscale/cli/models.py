@@ -6,11 +6,13 @@ from typer import Argument, Option
 
 import latentscale as ls
 from latentscale.cli.errors import advice_as_flags
-from latentscale.cli.model_options import File, Json, Method, given, show, with_flags
-from latentscale.options import ModelOptions, ReadOptions
+from latentscale.cli.model_options import File, Json, Method, flag, given, show, with_flags
+from latentscale.options import ComparisonOptions, ModelOptions, ReadOptions
+
+_COMPARISONS = "posterior (default), khb, y-standardised, latent-fixed, latent-mixed or naive."
 
 
-@with_flags()
+@with_flags(ModelOptions)
 def fit(
     file: File,
     formula: Annotated[str, Argument(help='In quotes, such as "y ~ x + (1 | school)".')],
@@ -33,31 +35,17 @@ def fit(
         show((result.to_dict if as_json else result.summary)(profile=intervals))
 
 
-@with_flags(without=["nominal"])
+@with_flags(ComparisonOptions, without=["nominal"])
 def compare(
     file: File,
     formulas: Annotated[list[str], Argument(help="Two or more, in quotes, the full model last.")],
-    method: Annotated[
-        str,
-        Option(
-            help="posterior, khb, y-standardised, latent-fixed, latent-mixed or naive.",
-            metavar="NAME",
-        ),
-    ] = "posterior",
+    method: Annotated[str, flag("Model", "NAME", _COMPARISONS)] = "posterior",
     decompose: Annotated[
         list[str] | None,
         Option(
             help="Split a term's effect into direct and indirect. Repeat for more.", metavar="TERM"
         ),
     ] = None,
-    variance: Annotated[
-        float | None,
-        Option(help="Variance of the latent response. Default: the full model's.", metavar="A"),
-    ] = None,
-    bootstrap: Annotated[
-        int | None, Option(help="Take intervals from this many cluster resamples.", metavar="N")
-    ] = None,
-    seed: Annotated[int, Option(help="Seed of any random draws.", metavar="N")] = 0,
     estimator: Method = None,
     as_json: Json = False,
     **flags: Any,
@@ -70,14 +58,6 @@ def compare(
     """
     with advice_as_flags():
         data = ls.read_data(file, **given(ReadOptions, flags))
-        result = ls.compare(
-            formulas,
-            data,
-            method=method,
-            variance=variance,
-            seed=seed,
-            bootstrap=bootstrap,
-            estimator=estimator,
-            **given(ModelOptions, flags),
-        )
+        options = given(ComparisonOptions, flags)
+        result = ls.compare(formulas, data, method=method, estimator=estimator, **options)
         show((result.to_dict if as_json else result.summary)(decompose=decompose or ()))

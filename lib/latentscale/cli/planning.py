@@ -19,7 +19,7 @@ def _question(metavar: str, text: str) -> Any:
     return Option(help=text, metavar=metavar, rich_help_panel="Simulation")
 
 
-@with_flags(without=["family", "link", "covariance", "nominal"])
+@with_flags(ModelOptions, without=["family", "link", "covariance", "nominal"])
 def advise(
     file: Annotated[Path | None, Argument(help="Pilot data, in place of a stated design.")] = None,
     formula: Annotated[str | None, Argument(help="The model to fit to the pilot data.")] = None,

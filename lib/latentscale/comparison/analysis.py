@@ -18,6 +18,7 @@ from latentscale.estimators.pql import QUASI_METHODS
 from latentscale.inference.api import fit_design
 from latentscale.inference.nesting import check_nested
 from latentscale.inference.result import Fit
+from latentscale.options import ComparisonOptions, EstimatorOptions, only
 from latentscale.uncertainty.delta import Quantity
 from latentscale.uncertainty.intervals import check_alpha, wald_limits
 
@@ -41,13 +42,9 @@ class Analysis:
 
     designs: tuple[Design, ...]
     method: str
-    variance: float | None
-    seed: int
-    bootstrap: int | None
-    progress: bool
     estimator: str | None
-    options: dict[str, Any]
-    """The `EstimatorOptions`."""
+    progress: bool
+    options: ComparisonOptions
 
     @property
     def problems(self) -> list[Problem]:
@@ -64,22 +61,22 @@ class Analysis:
     @cached_property
     def solution(self) -> CommonScale:
         fits = [fit.estimate for fit in self._needed]
-        return solve(self.problems, self.method, self.generator(), fits, self.variance)
+        return solve(self.problems, self.method, self.generator(), fits, self.options["variance"])
 
     @cached_property
     def replicates(self) -> list[CommonScale]:
-        rng = np.random.default_rng([self.seed, 1])
-        count = self.bootstrap or RESAMPLES
+        rng = np.random.default_rng([self.options["seed"], 1])
+        count = self.options["bootstrap"] or RESAMPLES
         return replicate(self.problems, self._solve_again, count, rng, progress=self.progress)
 
     def generator(self) -> np.random.Generator:
         """The stream from which y* is drawn, at its start."""
-        return np.random.default_rng(self.seed)
+        return np.random.default_rng(self.options["seed"])
 
     def resamples_for(self, *, variances: bool) -> bool:
         """Whether a difference between models' coefficients, or variances, needs the bootstrap."""
         irregular = variances and not self.solution.regular
-        return self.bootstrap is not None or self.solution.joint is None or irregular
+        return self.options["bootstrap"] is not None or self.solution.joint is None or irregular
 
     def table(self, statistic: Statistic, alpha: float, *, resample: bool) -> pd.DataFrame:
         """A row for each quantity, with its standard error and interval.
@@ -92,7 +89,7 @@ class Analysis:
             draws = np.array([[one.value for one in statistic(again)] for again in self.replicates])
             errors = draws.std(axis=0, ddof=1)
             limits = np.quantile(draws, [alpha / 2, 1 - alpha / 2], axis=0).T
-            failed = (self.bootstrap or RESAMPLES) - len(draws)
+            failed = (self.options["bootstrap"] or RESAMPLES) - len(draws)
             how = f"percentiles of {len(draws):,} bootstrap samples ({failed:,} more failed)"
         else:
             errors = np.array([one.se for one in quantities])
@@ -111,10 +108,11 @@ class Analysis:
 
     def _options_for(self, problem: Problem) -> dict[str, Any]:
         """A submodel without random effects has no covariance, and its quasi-likelihood is ML."""
+        options = only(EstimatorOptions, self.options)
         if problem.factors or not self.problems[-1].factors:
-            return self.options | {"method": self.estimator}
+            return options | {"method": self.estimator}
         method = None if self.estimator in QUASI_METHODS else self.estimator
-        return self.options | {"method": method, "covariance": "psd"}
+        return options | {"method": method, "covariance": "psd"}
 
     def _fit(self, design: Design) -> Fit:
         try:
@@ -128,4 +126,4 @@ class Analysis:
             fits.append(estimate(problem, start=first.estimate, **self._options_for(problem)))
             if not fits[-1].record.converged:
                 raise ConvergenceError(fits[-1].record.message)
-        return solve(problems, self.method, rng, fits, self.variance)
+        return solve(problems, self.method, rng, fits, self.options["variance"])

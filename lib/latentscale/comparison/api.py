@@ -14,7 +14,12 @@ from latentscale.estimators.api import LATENT_METHODS
 from latentscale.inference.standardisation import check_variance
 from latentscale.limits import MAX_RESAMPLES
 from latentscale.messages import listing
-from latentscale.options import DesignOptions, EstimatorOptions, ModelOptions, only, takes_options
+from latentscale.options import (
+    ComparisonOptions,
+    DesignOptions,
+    only,
+    takes_options,
+)
 
 _FEWEST_RESAMPLES = 20
 
@@ -25,12 +30,9 @@ def compare(
     data: Any,
     *,
     method: str = "posterior",
-    variance: float | None = None,
-    seed: int = 0,
-    bootstrap: int | None = None,
     progress: bool = True,
     estimator: str | None = None,
-    **options: Unpack[ModelOptions],
+    **options: Unpack[ComparisonOptions],
 ) -> Comparison:
     """Put nested binary or ordinal models on one scale, so that their estimates can be compared.
 
@@ -51,15 +53,6 @@ def compare(
         and equates their latent variances (Bauer, 2006). ``"latent-fixed"`` and
         ``"latent-mixed"`` fit linear submodels to Veilahti's (2017) construction of y*.
         ``"naive"`` leaves each fit on its own scale.
-    variance : float, optional
-        The variance of y*. By default, the scale is that of the full model's fit.
-    seed : int
-        For the draws of y* and the bootstrap. Of the estimates, only those of ``"latent-mixed"``
-        depend on it.
-    bootstrap : int, optional
-        Take the intervals of `decompose` and `variance_changes` from this many resamples of the
-        outermost clusters. By default they come from the delta method where it holds, and from
-        500 resamples elsewhere.
     progress : bool
         Whether a bootstrap that takes over a second shows a progress bar.
     estimator : str, optional
@@ -73,7 +66,7 @@ def compare(
     DataError, LimitError, SeparationError, ConvergenceError
         As `fit` does.
     """
-    _check_options(method, variance, seed, bootstrap, options["family"], options["nominal"])
+    _check_options(method, **options)
     designs = build_designs(formulas, data, **only(DesignOptions, options))
     if len(designs) < 2:
         raise ModelError("A comparison needs two or more formulas, with the full model last.")
@@ -82,14 +75,11 @@ def compare(
         if not design.columns and design.problem.family == "binary":
             raise ModelError(f"{design.formula} has no fixed effect. Give it an intercept.")
     check_structure(designs[-1].problem, method)
-    fitting = estimator, only(EstimatorOptions, options)
-    return Comparison(
-        Analysis(tuple(designs), method, variance, seed, bootstrap, progress, *fitting)
-    )
+    return Comparison(Analysis(tuple(designs), method, estimator, progress, options))
 
 
 def _check_options(
-    method: Any, variance: Any, seed: Any, bootstrap: Any, family: Any, nominal: Any
+    method: Any, variance: Any, seed: Any, bootstrap: Any, family: Any, nominal: Any, **_: Any
 ) -> None:
     if method not in METHODS:
         hint = f" To fit by it, use estimator={method!r}." if method in LATENT_METHODS else ""

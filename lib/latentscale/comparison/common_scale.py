@@ -58,16 +58,12 @@ class ScaledModel:
 
 @dataclass(frozen=True)
 class Regression:
-    """Regresses any sum of the full model's columns on a submodel's, as that submodel would.
-
-    Attributes
-    ----------
-    matrix : (p_sub, p) the regression of each column. Both designs are `linear_design`s.
-    error : gives the sampling error of the regression of one sum, from its (p,) coefficients.
-    """
+    """Regresses any sum of the full model's columns on a submodel's, as that submodel would."""
 
     matrix: Floats
+    """(p_sub, p) the regression of each column. Both designs are `linear_design`s."""
     error: Callable[[Floats], Quantity] | None = None
+    """Gives the sampling error of the regression of one sum, from its (p,) coefficients."""
 
     def __call__(self, coefficients: Quantity) -> Quantity:
         fitted = coefficients.dot(self.matrix)
@@ -76,21 +72,17 @@ class Regression:
 
 @dataclass(frozen=True)
 class CommonScale:
-    """Nested models on one scale. The last is the full one.
-
-    Attributes
-    ----------
-    joint : the same models, with errors that are valid across models; None if there are none.
-    regressions : one for each submodel; None where the models are fitted separately.
-    regular : whether the delta method holds for the variance components.
-    scale : the factor that takes the full model's fit to the common scale.
-    """
+    """Nested models on one scale. The last is the full one."""
 
     models: tuple[ScaledModel, ...]
     joint: tuple[ScaledModel, ...] | None
+    """The same models, with errors that are valid across models; None if there are none."""
     regressions: tuple[Regression, ...] | None
+    """One for each submodel; None where the models are fitted separately."""
     regular: bool
+    """Whether the delta method holds for the variance components."""
     scale: float = 1.0
+    """The factor that takes the full model's fit to the common scale."""
 
     def values(self) -> "CommonScale":
         """The estimates without their errors."""
@@ -112,22 +104,6 @@ class CommonScale:
         return replace(self, models=scaled(self.models), joint=joint, scale=scale)
 
 
-def assemble(
-    problem: Problem,
-    units: Units,
-    coefficients: Quantity,
-    thresholds: Quantity,
-    covariances: Sequence[Quantity],
-    residual: Quantity,
-) -> ScaledModel:
-    """A model from its parameters, with Var(y*) split by Bauer's formula."""
-    variance = split_variance(problem, coefficients, covariances, residual)
-    eta = problem.x @ coefficients.value
-    squares = (eta - np.average(eta, weights=units.weights)) ** 2
-    sampling = units.error_of_mean(squares - variance.fixed.value)
-    return ScaledModel(coefficients, thresholds, tuple(covariances), variance, sampling)
-
-
 def from_linear(
     problem: Problem,
     units: Units,
@@ -136,16 +112,19 @@ def from_linear(
     covariances: Sequence[Quantity],
     residual: Quantity,
 ) -> ScaledModel:
-    """`assemble` for a linear model of y*, whose intercept an ordinal model's thresholds absorb."""
+    """A linear model of y*, whose intercept an ordinal model's thresholds absorb."""
     if problem.family == "ordinal":
         thresholds, coefficients = thresholds - coefficients[0], coefficients[1:]
-    return assemble(problem, units, coefficients, thresholds, covariances, residual)
+    variance = split_variance(problem, coefficients, covariances, residual)
+    eta = problem.x @ coefficients.value
+    squares = (eta - np.average(eta, weights=units.weights)) ** 2
+    sampling = units.error_of_mean(squares - variance.fixed.value)
+    return ScaledModel(coefficients, thresholds, tuple(covariances), variance, sampling)
 
 
-def linear_coefficients(problem: Problem, model: ScaledModel) -> Quantity:
+def linear_coefficients(problem: Problem, coefficients: Quantity) -> Quantity:
     """A model's coefficients on the columns of `linear_design`."""
-    ordinal = problem.family == "ordinal"
-    return stack([known([0.0]), model.coefficients]) if ordinal else model.coefficients
+    return stack([known([0.0]), coefficients]) if problem.family == "ordinal" else coefficients
 
 
 def from_estimate(
@@ -154,4 +133,6 @@ def from_estimate(
     """A fit as it stands, given `fitted.vector` with its error."""
     beta, thresholds = vector[fitted.layout.coefficients], vector[fitted.layout.thresholds]
     covariances, residual = random_covariances(fitted, vector), known(fitted.residual_variance)
-    return assemble(problem, units, beta, thresholds, covariances, residual)
+    return from_linear(
+        problem, units, linear_coefficients(problem, beta), thresholds, covariances, residual
+    )

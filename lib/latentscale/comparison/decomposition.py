@@ -8,12 +8,7 @@ import pandas as pd
 
 from latentscale.comparison.analysis import Analysis
 from latentscale.comparison.common_scale import CommonScale, ScaledModel
-from latentscale.comparison.effects import (
-    Effect,
-    effect,
-    mediated_parts,
-    mediator_loadings,
-)
+from latentscale.comparison.effects import Effect, effect, mediated_parts, mediator_loadings
 from latentscale.data.design import Design
 from latentscale.errors import ModelError
 from latentscale.messages import listing

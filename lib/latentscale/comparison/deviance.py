@@ -25,19 +25,15 @@ from latentscale.estimators.problem import Factor
 
 @dataclass(frozen=True)
 class DevianceTerms:
-    """The deviance's terms at one set of variances. A is the columns [x, mean of r].
-
-    Attributes
-    ----------
-    log_determinant, trace : (J,) per outermost cluster.
-    loads, gains : per factor, (clusters, q, p + 1). The sum of loads' gains over all factors and
-        clusters is A'A - s A' V^-1 A.
-    """
+    """The deviance's terms at one set of variances. A is the columns [x, mean of r]."""
 
     log_determinant: Floats
+    """(J,) per outermost cluster, as is `trace`."""
     trace: Floats
     loads: list[Floats]
     gains: list[Floats]
+    """Per factor, (clusters, q, p + 1), like `loads`. The sum of loads' gains over all factors and
+    clusters is A'A - s A' V^-1 A."""
     residual: float
 
 

@@ -29,20 +29,16 @@ class Basis:
 
 @dataclass(frozen=True)
 class Embedding:
-    """Where a submodel lies in a larger model.
-
-    Attributes
-    ----------
-    fixed : (p, p_sub) its linear design, in the coordinates of the larger model's `Basis`.
-    hosts : for each of its factors, the position of the larger model's factor.
-    random : for each of its factors, (q, q_sub) with z_sub = z @ random.
-    same_random : whether the two models have the same random part.
-    """
+    """Where a submodel lies in a larger model."""
 
     fixed: Floats
+    """(p, p_sub) its linear design, in the coordinates of the larger model's `Basis`."""
     hosts: tuple[int, ...]
+    """For each of its factors, the position of the larger model's factor."""
     random: tuple[Floats, ...]
+    """For each of its factors, (q, q_sub) with z_sub = z @ random."""
     same_random: bool
+    """Whether the two models have the same random part."""
 
 
 def fixed_basis(problem: Problem) -> Basis:

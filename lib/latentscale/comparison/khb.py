@@ -33,7 +33,7 @@ def solve_khb(
     """The submodels of `full`, the last problem's fit. They keep its random effects' variances."""
     basis = fixed_basis(problems[-1])
     embeddings = [embed(problem, problems[-1], basis) for problem in problems[:-1]]
-    beta = linear_coefficients(problems[-1], full)
+    beta = linear_coefficients(problems[-1], full.coefficients)
     centre = basis.loadings @ beta.value
     spans = [np.linalg.qr(embedding.fixed)[0] for embedding in embeddings]
     omitted = np.column_stack([centre - span @ (centre @ span) for span in spans])

@@ -110,7 +110,7 @@ def _solve_constructed(
     if not linear.record.converged:
         raise ConvergenceError(f"The linear model of y* failed: {linear.record.message}.")
     source = from_estimate(full, units, fitted, from_covariance(fitted.vector, fitted.vcov))
-    beta = linear_coefficients(full, source).at(linear.coefficients)
+    beta = linear_coefficients(full, source.coefficients).at(linear.coefficients)
     covariances = list(map(Quantity.at, source.covariances, linear.covariances))
     residual = known(linear.residual_variance)
     anchor = from_linear(full, units, beta, source.thresholds, covariances, residual)

@@ -13,12 +13,7 @@ import numpy as np
 from scipy.special import log_softmax, logsumexp
 
 from latentscale.arrays import Floats
-from latentscale.comparison.latent import (
-    error_bounds,
-    error_mean,
-    error_sign,
-    truncated_moments,
-)
+from latentscale.comparison.latent import error_bounds, error_mean, error_sign, truncated_moments
 from latentscale.comparison.propensity import draw_error
 from latentscale.estimators import LINKS, Estimate, Problem
 from latentscale.estimators.clusters import Clusters
@@ -32,19 +27,14 @@ _SWEEPS = 100
 
 @dataclass(frozen=True)
 class Residuals:
-    """Moments of r. Z holds the random terms of all factors, innermost first.
-
-    Attributes
-    ----------
-    mean, variance : (n,)
-    inner : (J, Q, Q) Cov(Z'r) in each innermost cluster, given the outer random effects.
-    outer : (n, K) columns whose products within an outer cluster give the rest of Cov(r).
-    """
+    """Moments of r. Z holds the random terms of all factors, innermost first."""
 
     mean: Floats
     variance: Floats
     inner: Floats | None
+    """(J, Q, Q) Cov(Z'r) in each innermost cluster, given the outer random effects."""
     outer: Floats
+    """(n, K) columns whose products within an outer cluster give the rest of Cov(r)."""
 
 
 def observed_residuals(values: Floats) -> Residuals:

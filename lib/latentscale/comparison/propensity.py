@@ -28,22 +28,18 @@ _ABSORBED = 1e-10  # share of a column's squares below which nothing of it is le
 
 @dataclass(frozen=True)
 class Propensity:
-    """The steps of the best draw, each of shape (n,).
-
-    Attributes
-    ----------
-    predictor : the fitted linear predictor, with the random effects at their modes.
-    quantile : q, uniform on the part of (0, 1) that agrees with the outcome.
-    error : e*, the link's quantile at q.
-    adjusted : what a regression on the full model leaves of e*, at the link's variance.
-    agreements : (draws,) for each draw, the share of rows whose y* lies in their own category.
-    """
+    """The steps of the best draw, each of shape (n,)."""
 
     predictor: Floats
+    """The fitted linear predictor, with the random effects at their modes."""
     quantile: Floats
+    """q, uniform on the part of (0, 1) that agrees with the outcome."""
     error: Floats
+    """e*, the link's quantile at q."""
     adjusted: Floats
+    """What a regression on the full model leaves of e*, at the link's variance."""
     agreements: Floats
+    """(draws,) for each draw, the share of rows whose y* lies in their own category."""
 
     @property
     def values(self) -> Floats:

@@ -10,15 +10,9 @@ import numpy as np
 
 from latentscale.arrays import Floats
 from latentscale.comparison.embedding import Embedding
-from latentscale.estimators.problem import Factor, Problem
+from latentscale.estimators.problem import Problem
 from latentscale.estimators.whitening import whitening
 from latentscale.uncertainty.delta import Quantity, known, stack
-
-
-def whiten(factor: Factor, weights: Floats) -> Floats:
-    """T with whitened = z @ T, and a positive diagonal."""
-    matrix = whitening(factor.z, weights / weights.sum(), factor.blocks)
-    return matrix * np.sign(matrix.diagonal())
 
 
 class Variances:
@@ -28,16 +22,15 @@ class Variances:
         self, problem: Problem, full: Problem, order: Sequence[int], embedding: Embedding
     ) -> None:
         weights = full.likelihood_weights
+        shares, hosts = weights / weights.sum(), [full.factors[host] for host in embedding.hosts]
         self._sizes = [full.factors[position].z.shape[1] for position in order]
         self._levels = [order.index(host) for host in embedding.hosts]
         self._free = [factor.free for factor in problem.factors]
         self._cluster_sizes = [weights.sum() / factor.n_clusters for factor in problem.factors]
-        self._whiteners = [whiten(factor, weights) for factor in problem.factors]
+        self._whiteners = [whitening(factor.z, shares, factor.blocks) for factor in problem.factors]
         self._maps = [
-            np.linalg.solve(whiten(full.factors[host], weights), mapping @ own)
-            for host, mapping, own in zip(
-                embedding.hosts, embedding.random, self._whiteners, strict=True
-            )
+            np.linalg.solve(whitening(host.z, shares, host.blocks), mapping @ own)
+            for host, mapping, own in zip(hosts, embedding.random, self._whiteners, strict=True)
         ]
 
     def whitened(self, covariances: Sequence[Quantity]) -> list[Quantity]:

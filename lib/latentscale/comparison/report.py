@@ -24,10 +24,10 @@ _SHARED_FACTS = ("Outcome", "Rows", "Clusters")
 
 
 def comparison_summary(
-    comparison: ComparedModels, alpha: float, terms: Sequence[str] | str
+    comparison: ComparedModels, alpha: float = 0.05, *, decompose: Sequence[str] | str = ()
 ) -> Summary:
-    """The models side by side, and the decomposition of each of `terms`."""
-    full, variance = comparison.full, comparison.analysis.variance
+    """The models side by side, as text or HTML, and the effects of the terms in `decompose`."""
+    full, variance = comparison.full, comparison.analysis.options["variance"]
     own = dict(fit_facts(full))
     facts = dict(zip(comparison.labels, comparison.formulas, strict=True))
     facts |= {name: own[name] for name in _SHARED_FACTS if name in own}
@@ -48,7 +48,7 @@ def comparison_summary(
         .fillna(""),
     }
     notes = list(_notes(comparison))
-    for name, table in _decompositions(comparison, alpha, terms):
+    for name, table in _decompositions(comparison, alpha, decompose):
         heading = f"Effect of {name}: {comparison.labels[0]} against {comparison.labels[-1]}"
         tables[heading] = formatted(table, alpha)
         notes.append(f"Intervals for the effects: {table.attrs['intervals']}.")
@@ -58,9 +58,9 @@ def comparison_summary(
 
 
 def comparison_dict(
-    comparison: ComparedModels, alpha: float, terms: Sequence[str] | str
+    comparison: ComparedModels, alpha: float = 0.05, *, decompose: Sequence[str] | str = ()
 ) -> dict[str, Any]:
-    """Everything in the summary, under the names of the `Comparison`'s attributes."""
+    """The contents of `summary` in the plain types of JSON."""
     full, tables = comparison.full, ("params", "bse", "thresholds", "thresholds_se")
     models = [
         {
@@ -78,8 +78,8 @@ def comparison_dict(
     return jsonable(
         {
             "method": comparison.method,
-            "variance": comparison.analysis.variance,
-            "seed": comparison.analysis.seed,
+            "variance": comparison.analysis.options["variance"],
+            "seed": comparison.analysis.options["seed"],
             "estimator": full.method,
             "status": full.record.status,
             **{name: getattr(full, name) for name in ("outcome", "family", "link", "categories")},
@@ -92,7 +92,7 @@ def comparison_dict(
             "models": models,
             "alpha": alpha,
             "tidy": comparison.tidy(alpha).to_dict("records"),
-            "decompositions": dict(_decompositions(comparison, alpha, terms)),
+            "decompositions": dict(_decompositions(comparison, alpha, decompose)),
         }
     )
 
@@ -141,7 +141,7 @@ def _notes(comparison: ComparedModels) -> Iterator[str]:
     if method == "naive":
         yield "These estimates are not comparable: each model has a scale of its own."
     analysis = comparison.analysis
-    if method == "y-standardised" and analysis.variance is None:
+    if method == "y-standardised" and analysis.options["variance"] is None:
         yield (
             "The submodels' standard errors are robust (sandwich) ones, which allow for the "
             "estimated scale. The full model's are its fit's own."

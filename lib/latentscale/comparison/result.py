@@ -1,11 +1,10 @@
 """The `Comparison` that users hold."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from latentscale.comparison.report import comparison_dict, comparison_summary
 from latentscale.comparison.tables import ComparedModels
-from latentscale.inference.summary import Summary
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -39,15 +38,8 @@ class Comparison(ComparedModels):
     def _repr_html_(self) -> str:
         return self.summary().as_html()
 
-    def summary(self, alpha: float = 0.05, *, decompose: Sequence[str] | str = ()) -> Summary:
-        """The models side by side, as text or HTML, and the effects of the terms in `decompose`."""
-        return comparison_summary(self, alpha, decompose)
-
-    def to_dict(
-        self, alpha: float = 0.05, *, decompose: Sequence[str] | str = ()
-    ) -> dict[str, Any]:
-        """The contents of `summary` in the plain types of JSON."""
-        return comparison_dict(self, alpha, decompose)
+    summary = comparison_summary
+    to_dict = comparison_dict
 
     def plot(self, terms: Sequence[str] | str | None = None, alpha: float = 0.05) -> "Figure":
         """The models' coefficients with their intervals: all but the intercept, or `terms`."""

@@ -20,42 +20,26 @@ FIVE = (
 
 @dataclass(frozen=True)
 class ScaleFactors:
-    """Each is a ratio of the linear submodel of y* to the binary submodel; NaN if undefined.
-
-    Attributes
-    ----------
-    fitted_variance_ratio : of the SDs of the fixed parts (equation 9).
-    error_sd : of the residual SDs (equation 8).
-    y_standardisation : of the total SDs (equation 6).
-    sum_of_norms : of the sums of the slopes' absolute values.
-    weighted_average : mean of the slopes' own ratios, weighted by the linear slopes' absolute
-        values. The paper does not give its weights.
-    random_part : of the SDs of the random parts.
-    random_terms : per factor, (q,) of each random term's SDs.
-    """
+    """Each is a ratio of the linear submodel of y* to the binary submodel; NaN if undefined."""
 
     fitted_variance_ratio: float
+    """Of the SDs of the fixed parts (equation 9)."""
     error_sd: float
+    """Of the residual SDs (equation 8)."""
     y_standardisation: float
+    """Of the total SDs (equation 6)."""
     sum_of_norms: float
+    """Of the sums of the slopes' absolute values."""
     weighted_average: float
+    """Mean of the slopes' own ratios, weighted by the linear slopes' absolute values. The paper
+    does not give its weights."""
     random_part: float
+    """Of the SDs of the random parts."""
     random_terms: tuple[Floats, ...]
+    """Per factor, (q,) of each random term's SDs."""
 
 
 def scale_factors(
-    problem: Problem, fitted: Estimate, latent: Estimate, response: Floats
-) -> ScaleFactors:
-    """The factors of one submodel.
-
-    `fitted` is its binary or ordinal fit, and `latent` its linear fit to y*, `response`.
-    """
-    parts = plain_variance(problem.as_linear(response), latent)
-    slopes = latent.coefficients[int(problem.family == "ordinal") :]
-    return factors_between(problem, fitted, slopes, latent.covariances, parts, response.var())
-
-
-def factors_between(
     problem: Problem,
     fitted: Estimate,
     coefficients: Floats,
@@ -63,7 +47,7 @@ def factors_between(
     linear: LatentVariance[float],
     total_variance: float,
 ) -> ScaleFactors:
-    """`scale_factors` from the linear submodel's numbers and the variance of y*."""
+    """The factors of one submodel, from its fit to y and the numbers of its linear fit to y*."""
     binary = plain_variance(problem, fitted)
     varying = np.ptp(problem.x, axis=0) > 0
     linear_slopes, slopes = coefficients[varying], fitted.coefficients[varying]

@@ -26,11 +26,12 @@ from latentscale.comparison.common_scale import (
 from latentscale.comparison.deviance import Deviance, DevianceTerms
 from latentscale.comparison.embedding import embed, fixed_basis, innermost_first
 from latentscale.comparison.posterior import Residuals
-from latentscale.comparison.random_part import Variances, whiten
+from latentscale.comparison.random_part import Variances
 from latentscale.errors import ConvergenceError
 from latentscale.estimators import Problem
 from latentscale.estimators.differences import differentiate
 from latentscale.estimators.newton import INFEASIBLE, Evaluation, maximise
+from latentscale.estimators.whitening import whitening
 from latentscale.uncertainty.delta import Quantity
 from latentscale.uncertainty.sandwich import Units, cluster_error
 
@@ -50,18 +51,14 @@ class Submodel:
 
 @dataclass(frozen=True)
 class _Profile:
-    """A submodel at given variances, with its coefficients at their best.
-
-    Attributes
-    ----------
-    projection : (p_sub, p + 1) the regression of each of [x, r] on the submodel's span.
-    left : (p + 1,) the combination of those columns that the regression leaves of y*.
-    """
+    """A submodel at given variances, with its coefficients at their best."""
 
     terms: DevianceTerms
     gram: Floats
     projection: Floats
+    """(p_sub, p + 1) the regression of each of [x, r] on the submodel's span."""
     left: Floats
+    """(p + 1,) the combination of those columns that the regression leaves of y*."""
 
     @property
     def squares(self) -> float:
@@ -77,9 +74,12 @@ class LatentResponse:
 
     Parameters
     ----------
-    anchor : the full model's parameters, with their errors.
-    residuals : gives the moments of r, from the factors' order and their (n, Q) terms.
-    match : whether to anchor the variances. A y* whose own fit is the anchor needs none.
+    anchor : ScaledModel
+        The full model's parameters, with their errors.
+    residuals : callable
+        Gives the moments of r, from the factors' order and their (n, Q) terms.
+    match : bool
+        Whether to anchor the variances. A y* whose own fit is the anchor needs none.
     """
 
     def __init__(
@@ -92,11 +92,11 @@ class LatentResponse:
         match: bool,
     ) -> None:
         self.problem, self.units, self.anchor = problem, units, anchor
-        self.beta = linear_coefficients(problem, anchor)
+        self.beta = linear_coefficients(problem, anchor.coefficients)
         self.order = innermost_first(problem.factors, "A linear model of the latent response")
         self.basis, weights = fixed_basis(problem), problem.likelihood_weights
         factors = [problem.factors[position] for position in self.order]
-        factors = [replace(f, z=f.z @ whiten(f, weights)) for f in factors]
+        factors = [replace(f, z=f.z @ whitening(f.z, self.basis.share, f.blocks)) for f in factors]
         moments = residuals(self.order, np.hstack([factor.z for factor in factors]))
         self.deviance = Deviance(factors, self.basis.columns, weights, moments)
         self.constant = self.basis.share @ self.basis.columns

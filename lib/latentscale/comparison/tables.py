@@ -14,7 +14,7 @@ from latentscale.comparison.effects import Effect
 from latentscale.comparison.methods import CONSTRUCTED, propensity
 from latentscale.comparison.posterior import draw_response
 from latentscale.comparison.propensity import Propensity
-from latentscale.comparison.scale_factors import factors_between
+from latentscale.comparison.scale_factors import scale_factors
 from latentscale.data.design import Design
 from latentscale.errors import ModelError
 from latentscale.inference.drawing import expand
@@ -185,7 +185,7 @@ class ComparedModels:
             covariances = tuple(covariance.value for covariance in model.covariances)
             parts = each_part(model.variance, lambda part: float(part.value))
             numbers = model.coefficients.value, covariances, parts, total
-            factors = asdict(factors_between(fit.design.problem, fit.estimate, *numbers))
+            factors = asdict(scale_factors(fit.design.problem, fit.estimate, *numbers))
             for group, ratios in zip(fit.design.groups, factors.pop("random_terms"), strict=True):
                 factors |= {
                     f"{group.name}: {t}": r for t, r in zip(group.terms, ratios, strict=True)

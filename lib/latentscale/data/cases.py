@@ -19,23 +19,19 @@ MissingCodes = dict[str, tuple[Any, ...]]
 
 @dataclass(frozen=True)
 class CompleteCases:
-    """Cleaned columns on the complete rows.
-
-    Attributes
-    ----------
-    positions : (n,) where the rows are in the input.
-    index : their labels there.
-    dropped : per column, the rows in which it is missing. A row can count under several.
-    n_dropped : incomplete rows. Rows of weight zero stand for no one and are not counted.
-    """
+    """Cleaned columns on the complete rows."""
 
     columns: dict[str, Column]
     roles: dict[str, Role]
     missing: MissingCodes
     positions: Ints
+    """(n,) where the rows are in the input."""
     index: pd.Index
+    """Their labels there."""
     dropped: dict[str, int]
+    """Per column, the rows in which it is missing. A row can count under several."""
     n_dropped: int
+    """Incomplete rows. Rows of weight zero stand for no one and are not counted."""
 
 
 def as_frame(data: Any) -> pd.DataFrame:

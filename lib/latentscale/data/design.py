@@ -20,22 +20,18 @@ from latentscale.messages import listing
 
 @dataclass(frozen=True)
 class EncodedRows:
-    """New data as arrays. Every input row is kept; one that is not `complete` holds NaN.
-
-    Attributes
-    ----------
-    x : (n, p) fixed design.
-    nominal : (n, m), or None if the model has no threshold-specific effects.
-    z : per factor, (n, q).
-    codes : per factor, (n,) clusters, with `UNSEEN` for new or missing ones.
-    complete : (n,) whether the row has all its predictors.
-    """
+    """New data as arrays. Every input row is kept; one that is not `complete` holds NaN."""
 
     x: Floats
+    """(n, p) fixed design."""
     nominal: Floats | None
+    """(n, m), or None if the model has no threshold-specific effects."""
     z: tuple[Floats, ...]
+    """Per factor, (n, q)."""
     codes: tuple[Ints, ...]
+    """Per factor, (n,) clusters, with `UNSEEN` for new or missing ones."""
     complete: Bools
+    """(n,) whether the row has all its predictors."""
     index: pd.Index
 
 
@@ -45,15 +41,24 @@ class Design:
 
     Attributes
     ----------
-    categories : the outcome's, low to high; empty for the linear family.
-    empty_categories : declared, but without a row among those used.
-    category_labels : value labels of the categories, if an SPSS or Stata file gave any.
-    columns, nominal_columns : names of the columns of `problem.x` and `problem.nominal`.
-    terms, nominal_terms : per term (`temp`, `X:W`), the positions of its columns in those.
-    groups : one per factor of the problem, in the formula's order.
-    predictors : the variables that the fixed, threshold-specific and random terms read.
-    variables : those, the outcome, the groups and the weights.
-    weights : name of the column of frequencies.
+    categories : tuple
+        The outcome's, low to high; empty for the linear family.
+    empty_categories : tuple
+        Declared, but without a row among those used.
+    category_labels : dict
+        Value labels of the categories, if an SPSS or Stata file gave any.
+    columns, nominal_columns : tuple of str
+        Names of the columns of `problem.x` and `problem.nominal`.
+    terms, nominal_terms : dict
+        Per term (`temp`, `X:W`), the positions of its columns in those.
+    groups : tuple of Grouping
+        One per factor of the problem, in the formula's order.
+    predictors : tuple of str
+        The variables that the fixed, threshold-specific and random terms read.
+    variables : tuple of str
+        Those, the outcome, the groups and the weights.
+    weights : str or None
+        Name of the column of frequencies.
     """
 
     formula: str

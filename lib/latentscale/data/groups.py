@@ -22,20 +22,16 @@ UNSEEN = -1
 
 @dataclass(frozen=True)
 class Grouping:
-    """The names that go with one `Factor` of a `Problem`.
-
-    Attributes
-    ----------
-    name : `school`, or `school:class` for the inner factor of `school/class`.
-    variables : the columns that identify a cluster.
-    terms : names of the columns of z, such as `Intercept` and `temp[T.warm]`.
-    keys : per variable, its value in each cluster.
-    """
+    """The names that go with one `Factor` of a `Problem`."""
 
     name: str
+    """`school`, or `school:class` for the inner factor of `school/class`."""
     variables: tuple[str, ...]
+    """The columns that identify a cluster."""
     terms: tuple[str, ...]
+    """Names of the columns of z, such as `Intercept` and `temp[T.warm]`."""
     keys: tuple[pd.Index, ...]
+    """Per variable, its value in each cluster."""
     codings: tuple[Coding, ...]
 
     @property

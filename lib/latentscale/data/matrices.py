@@ -33,22 +33,18 @@ _LEARNS = re.compile(r"\b(?:bs|cc|cr|cs|poly|center|scale|standardize)\(")
 
 @dataclass(frozen=True)
 class Coding:
-    """How terms become columns, with all that was learnt from the data that were fitted.
-
-    Attributes
-    ----------
-    spans : per term, the positions of its columns.
-    spec : formulaic's record of levels, knots and centres. None if every term is a product of
-        numeric columns: those are multiplied directly, in a hundredth of the time.
-    unrepeatable : terms whose value in one row depends on the other rows, as `x - x.mean()` does.
-    """
+    """How terms become columns, with all that was learnt from the data that were fitted."""
 
     terms: Terms
     names: tuple[str, ...]
     spans: tuple[tuple[int, ...], ...]
+    """Per term, the positions of its columns."""
     variables: tuple[str, ...]
     spec: ModelSpec | None = None
+    """formulaic's record of levels, knots and centres. None if every term is a product of numeric
+    columns: those are multiplied directly, in a hundredth of the time."""
     unrepeatable: tuple[str, ...] = ()
+    """Terms whose value in one row depends on the other rows, as `x - x.mean()` does."""
 
     def matrix(self, columns: Mapping[str, Column], n_rows: int) -> Floats:
         """(n, len(names)) for other complete rows."""

@@ -13,10 +13,9 @@ from latentscale.estimators.linear import LinearModel
 from latentscale.estimators.links import link_named
 from latentscale.estimators.ml import Surface, fit_ml
 from latentscale.estimators.pql import QUASI_METHODS, fit_pql
-from latentscale.estimators.pql_working import ClusterWorkingModels
+from latentscale.estimators.pql_working import ClusterWorkingModels, SparseWorkingModels
 from latentscale.estimators.problem import Problem
 from latentscale.estimators.results import Estimate
-from latentscale.estimators.several_factors.pql_working import SparseWorkingModels
 from latentscale.estimators.standard_form import StandardForm
 
 LINEAR_METHODS = ("reml", "ml")
@@ -37,15 +36,20 @@ def estimate(
 
     Parameters
     ----------
-    method : "ml" (default), "penalised", "pql", "pql-ml", "mql" or "pql2". For the linear
-        family, "reml" (default) or "ml".
-    points : quadrature points per dimension; 1 is Laplace. The default takes as many as put the
+    method : str, optional
+        "ml" (default), "penalised", "pql", "pql-ml", "mql" or "pql2". For the linear family, "reml"
+        (default) or "ml".
+    points : int, optional
+        Quadrature points per dimension; 1 is Laplace. The default takes as many as put the
         estimates within 2% of a standard error of the exact integral's, and the variances within
         0.5% or 0.001.
-    covariance : "psd" keeps the covariance valid. "sas" only keeps its variances non-negative;
-        it applies to the linear model and to quasi-likelihood.
-    adaptation : where each cluster's nodes lie: at its posterior "mode" or "mean", or "none".
-    start : estimates of a model of the same shape, to begin from.
+    covariance : str
+        "psd" keeps the covariance valid. "sas" only keeps its variances non-negative; it applies to
+        the linear model and to quasi-likelihood.
+    adaptation : str
+        Where each cluster's nodes lie: at its posterior "mode" or "mean", or "none".
+    start : Estimate, optional
+        Estimates of a model of the same shape, to begin from.
     """
     linear = problem.family == "linear"
     method = method or ("reml" if linear else "ml")

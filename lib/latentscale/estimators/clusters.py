@@ -1,5 +1,9 @@
 """Rows put in order of their cluster, and sums within clusters."""
 
+import math
+from collections.abc import Iterator
+from itertools import pairwise
+
 import numpy as np
 from scipy import sparse
 
@@ -13,6 +17,17 @@ def sort_by_cluster(codes: Ints) -> tuple[Ints | slice, Starts]:
     if (codes[1:] >= codes[:-1]).all():
         return slice(0, len(codes)), starts
     return np.argsort(codes, kind="stable"), starts
+
+
+def cut_into_blocks(
+    order: Ints | slice, starts: Starts, count: float
+) -> Iterator[tuple[int, int, Ints | slice]]:
+    """About `count` equal runs of whole clusters: the first, the one after the last, the rows."""
+    blocks = math.ceil(count)
+    edges = starts.searchsorted(np.arange(blocks + 1) * int(starts[-1]) / blocks)
+    for first, last in pairwise(dict.fromkeys(edges.tolist())):
+        span = slice(int(starts[first]), int(starts[last]))
+        yield first, last, span if isinstance(order, slice) else order[span]
 
 
 def take(array: Floats, index: Ints | slice) -> Floats:

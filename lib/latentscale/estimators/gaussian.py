@@ -65,22 +65,18 @@ RULES = {"psd": CholeskyRule, "sas": VarianceRule}
 
 
 class LeastSquares(NamedTuple):
-    """Generalised least squares at one G, with the residual variance taken as 1.
-
-    Attributes
-    ----------
-    log_determinant : of V, less that of the weights; NaN where V is not positive definite.
-    root : (p, p) with root @ root.T the covariance of the coefficients.
-    precision, loads : see `solve_clusters`.
-    """
+    """Generalised least squares at one G, with the residual variance taken as 1."""
 
     covariance: Floats
     log_determinant: float
+    """Of V, less that of the weights; NaN where V is not positive definite."""
     root: Floats
+    """(p, p) with root @ root.T the covariance of the coefficients."""
     coefficients: Floats
     squares: float
     precision: Floats
     loads: Floats
+    """For this and `precision`, see `solve_clusters`."""
 
     @property
     def modes(self) -> Floats:
@@ -98,10 +94,12 @@ class GaussianLikelihood:
 
     Parameters
     ----------
-    sums, total : Z'W[Z X y] per cluster and [X y]'W[X y]. Both are overwritten.
-    restricted : REML, not ML.
-    freedom : the residual degrees of freedom, or None where the residual variance is known to
-        be 1.
+    sums, total : array
+        Z'W[Z X y] per cluster and [X y]'W[X y]. Both are overwritten.
+    restricted : bool
+        REML, not ML.
+    freedom : float, optional
+        The residual degrees of freedom, or None where the residual variance is known to be 1.
     """
 
     def __init__(

@@ -62,9 +62,12 @@ class Surface:
 
     Attributes
     ----------
-    optimum : the estimates, as parameters of order 1.
-    evaluate : the log-likelihood and its derivatives; the Hessian may be approximate or None.
-    covariances : each factor's covariance at given parameters, in the problem's units.
+    optimum : array
+        The estimates, as parameters of order 1.
+    evaluate : callable
+        The log-likelihood and its derivatives; the Hessian may be approximate or None.
+    covariances : callable
+        Each factor's covariance at given parameters, in the problem's units.
     """
 
     optimum: Floats

@@ -70,9 +70,12 @@ def maximise(
 
     Parameters
     ----------
-    hessian : a first guess, for an objective without one. The default is finite differences.
-    lower : bounds on the parameters.
-    max_size : the climb is given up when a parameter passes this.
+    hessian : array, optional
+        A first guess, for an objective without one. The default is finite differences.
+    lower : array, optional
+        Bounds on the parameters.
+    max_size : float
+        The climb is given up when a parameter passes this.
     """
     point, here = start, objective(start)
     iterations, evaluations, length = 0, 1, np.inf

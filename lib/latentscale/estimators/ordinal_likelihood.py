@@ -10,8 +10,9 @@ where the centre is the integrand's mode and C C' the inverse of its curvature t
 in `kernels.modes` and `kernels.quadrature`.
 """
 
+from collections.abc import Sequence
 from functools import cache, reduce
-from itertools import pairwise, product
+from itertools import product
 from math import isfinite
 from typing import NamedTuple
 
@@ -19,7 +20,7 @@ import numpy as np
 from numpy.polynomial.hermite_e import hermegauss
 
 from latentscale.arrays import Floats, Ints
-from latentscale.estimators.clusters import sort_by_cluster, take, take_rows
+from latentscale.estimators.clusters import cut_into_blocks, sort_by_cluster, take, take_rows
 from latentscale.estimators.kernels.intervals import TABLE_ROWS, log_likelihood
 from latentscale.estimators.kernels.lanes import WIDTH
 from latentscale.estimators.kernels.matrices import column_sums
@@ -50,7 +51,7 @@ _MODE_TOLERANCE = 1e-10
 
 # Below this coarseness (see `rule_derivatives`), standard errors from Louis's Hessian are usually
 # within 0.3% of those from the Hessian of the rule itself.
-FINE = 1e-3
+_FINE = 1e-3
 
 
 @cache
@@ -78,6 +79,19 @@ class Part(NamedTuple):
     scores: Floats
     hessian: Floats | None
     coarseness: float = 0.0
+
+
+def summed(parts: Sequence[Part], points: int) -> Evaluation:
+    """The likelihood from every block's share. Its Hessian is exact if the rule is fine enough."""
+    if not parts:
+        return INFEASIBLE
+    hessians = [part.hessian for part in parts if part.hessian is not None]
+    return Evaluation(
+        sum(part.loglik for part in parts),
+        reduce(np.add, [column_sums(part.scores) for part in parts]),
+        reduce(np.add, hessians) if hessians else None,
+        exact=points >= LADDER[0] and sum(part.coarseness for part in parts) < _FINE * len(parts),
+    )
 
 
 class Block:
@@ -154,12 +168,8 @@ class Quadrature:
         self.dimensions = len(z)
         self.adaptive = self.dimensions > 0
         order, starts = sort_by_cluster(np.arange(n) // 1000 if codes is None else codes)
-
-        count, self.blocks = -(-n // BLOCK_ROWS), []
-        edges = starts.searchsorted(np.arange(count + 1) * n / count)
-        for first, last in pairwise(dict.fromkeys(edges.tolist())):
-            span = slice(int(starts[first]), int(starts[last]))
-            index = span if isinstance(order, slice) else order[span]
+        self.blocks = []
+        for first, last, index in cut_into_blocks(order, starts, n / BLOCK_ROWS):
             rows, offsets = take_rows(form.rows, index), starts[first : last + 1] - starts[first]
             self.blocks.append(Block(form.link.kernel_code, rows, take(z, index), offsets, free))
 
@@ -174,16 +184,8 @@ class Quadrature:
         return valid if len(valid) == len(parts) else []
 
     def evaluate(self, phi: Floats, points: int) -> Evaluation:
-        if not (parts := self.parts(phi, points)):
-            return INFEASIBLE
-        coarseness = sum(part.coarseness for part in parts) / len(parts)
-        hessians = [part.hessian for part in parts if part.hessian is not None]
-        return Evaluation(
-            sum(part.loglik for part in parts),
-            reduce(np.add, [column_sums(part.scores) for part in parts]),
-            reduce(np.add, hessians) if hessians else None,
-            exact=not self.adaptive or (points >= LADDER[0] and coarseness < FINE),
-        )
+        total = summed(self.parts(phi, points), points)
+        return total if self.adaptive else total._replace(exact=True)
 
     def conditional_modes(self, phi: Floats) -> RandomEffects:
         if not self.form.z:

@@ -50,22 +50,18 @@ _LINEAR_STEP = 0.5  # below this, the rounds are regular enough to extrapolate
 
 
 class Round(NamedTuple):
-    """One working model's fit.
-
-    Attributes
-    ----------
-    theta : the covariance parameters.
-    fixed_step : the change in the fixed parameters, with covariance root @ root.T.
-    random_part : (n,) the predicted z'u.
-    final : False where the boundary rule had to be set aside, so that the rounds cannot end here.
-    """
+    """One working model's fit."""
 
     theta: Floats
+    """The covariance parameters."""
     fixed_step: Floats
+    """The change in the fixed parameters, with covariance root @ root.T."""
     root: Floats
     random_part: Floats
+    """(n,) the predicted z'u."""
     evaluations: int
     final: bool = True
+    """False where the boundary rule had to be set aside, so that the rounds cannot end here."""
 
 
 class WorkingModels(Protocol):

@@ -25,10 +25,13 @@ class Factor:
 
     Attributes
     ----------
-    codes : (n,) cluster of each row, 0 to J - 1, in any order. Every cluster has a row.
-    z : (n, q) random design.
-    blocks : (q,) a label per term. Terms may correlate only when their labels are equal, so
-        `||` gives each term its own. None lets all correlate.
+    codes : (n,) array of int
+        Cluster of each row, 0 to J - 1, in any order. Every cluster has a row.
+    z : (n, q) array
+        Random design.
+    blocks : tuple of int or None
+        (q,) a label per term. Terms may correlate only when their labels are equal, so `||` gives
+        each term its own. None lets all correlate.
     """
 
     codes: Ints
@@ -65,14 +68,19 @@ class Problem:
 
     Attributes
     ----------
-    y : (n,) codes 0 to C - 1, each of them present; real numbers for the linear family.
-    x : (n, p) fixed design of full rank. It holds the intercept's column of ones, if any, for
-        the binary and linear families. For the ordinal family it never spans a constant.
-    weights : (n,) positive frequencies: a row counts as that many rows of its cluster.
-    nominal : (n, m) columns with threshold-specific effects; ordinal family only.
-    sampling_weights : (n,) positive multipliers of each row's log-likelihood that, unlike
-        frequencies, add no observations. `Estimate.vcov` is then not the estimates' covariance:
-        take that from `cluster_scores`.
+    y : (n,) array
+        Codes 0 to C - 1, each of them present; real numbers for the linear family.
+    x : (n, p) array
+        Fixed design of full rank. It holds the intercept's column of ones, if any, for the binary
+        and linear families. For the ordinal family it never spans a constant.
+    weights : (n,) array or None
+        Positive frequencies: a row counts as that many rows of its cluster.
+    nominal : (n, m) array or None
+        Columns with threshold-specific effects; ordinal family only.
+    sampling_weights : (n,) array or None
+        Positive multipliers of each row's log-likelihood that, unlike frequencies, add no
+        observations. `Estimate.vcov` is then not the estimates' covariance: take that from
+        `cluster_scores`.
     """
 
     family: Family

@@ -18,12 +18,18 @@ class Record:
 
     Attributes
     ----------
-    status : "boundary" is a valid fit with a variance at zero or a correlation at one.
-    message : the reason for stopping, in plain words.
-    approximation : how the random effects were integrated out, in plain words.
-    points : quadrature points per dimension; None where there is no quadrature.
-    remaining_step : length of the Newton step not taken, in standard errors.
-    separating : positions, in `Estimate.vector`, of the parameters that run to infinity.
+    status : str
+        "boundary" is a valid fit with a variance at zero or a correlation at one.
+    message : str
+        The reason for stopping, in plain words.
+    approximation : str
+        How the random effects were integrated out, in plain words.
+    points : int or None
+        Quadrature points per dimension; None where there is no quadrature.
+    remaining_step : float
+        Length of the Newton step not taken, in standard errors.
+    separating : tuple of int
+        Positions, in `Estimate.vector`, of the parameters that run to infinity.
     """
 
     status: Status
@@ -47,17 +53,25 @@ class Estimate:
 
     Attributes
     ----------
-    thresholds : (K,) empty unless the family is ordinal.
-    nominal : (m, K) threshold-specific effects.
-    coefficients : (p,)
-    covariances : (q, q) of the random effects. Under the "sas" rule they can be indefinite.
-    roots : (q, q) with root @ root.T the covariance (its nearest valid one under "sas").
-        They need not be triangular.
-    vcov : sampling covariance of `vector`. It is singular in the roots, whose entries outnumber
-        the free parameters. Linear and PQL fits treat the roots as known: those rows are zero.
-    modes : (J, q) conditional modes of the random effects.
-    mode_covariances : (J, q, q) their conditional covariances, from the curvature at the mode.
-    loglik : with all constants; the restricted one for REML; None for quasi-likelihood.
+    thresholds : (K,) array
+        Empty unless the family is ordinal.
+    nominal : (m, K) array
+        Threshold-specific effects.
+    coefficients : (p,) array
+    covariances : tuple of (q, q) arrays
+        Of the random effects. Under the "sas" rule they can be indefinite.
+    roots : tuple of (q, q) arrays
+        With root @ root.T the covariance (its nearest valid one under "sas"). They need not be
+        triangular.
+    vcov : array
+        Sampling covariance of `vector`. It is singular in the roots, whose entries outnumber the
+        free parameters. Linear and PQL fits treat the roots as known: those rows are zero.
+    modes : tuple of (J, q) arrays
+        Conditional modes of the random effects.
+    mode_covariances : tuple of (J, q, q) arrays
+        Their conditional covariances, from the curvature at the mode.
+    loglik : float or None
+        With all constants; the restricted one for REML; None for quasi-likelihood.
     """
 
     thresholds: Floats

@@ -21,10 +21,8 @@ from latentscale.inference.probabilities import by_parameters, locations
 def random_part_error(problem: Problem, estimate: Estimate, rows: Problem) -> tuple[Floats, Floats]:
     """For m `rows` in the clusters of `problem`, the error of the predicted z'u.
 
-    Returns
-    -------
-    variance : (m,) given the data and the parameters.
-    response : (m, len(vector)) derivatives by the parameters.
+    Returns its (m,) variance given the data and the parameters, and its (m, len(vector))
+    derivatives by the parameters.
     """
     n, m = len(problem.x), len(rows.x)
     # With the new rows in the system at no weight, it yields their variances whatever their

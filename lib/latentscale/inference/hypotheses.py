@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import chdtrc
 
+from latentscale.data.columns import as_list
 from latentscale.errors import ModelError
 from latentscale.inference.nesting import check_nested
 from latentscale.inference.parameters import Parameters
@@ -39,8 +40,9 @@ class ChiSquare:
         return f"{line}\n{self.note}".strip()
 
 
-def wald_test(fit: Parameters, terms: Sequence[str]) -> ChiSquare:
-    """Test that all the parameters of the named terms or coefficients are zero."""
+def wald_test(fit: Parameters, terms: str | Sequence[str]) -> ChiSquare:
+    """The joint test that some terms (`temp`) or coefficients (`temp[T.warm]`) are zero."""
+    terms = as_list(terms)
     known = {name: [at] for at, name in enumerate(fit.design.parameter_names)}
     known |= _term_positions(fit)
     if unknown := [term for term in terms if not isinstance(term, str) or term not in known]:
@@ -65,7 +67,7 @@ def wald_test(fit: Parameters, terms: Sequence[str]) -> ChiSquare:
 
 
 def wald_tests(fit: Parameters) -> pd.DataFrame:
-    """The Wald test of each term."""
+    """The Wald test of each term, with all the others kept in the model."""
     terms = [term for term in _term_positions(fit) if term != "Intercept"]
     tests = (wald_test(fit, [term]) for term in terms)
     return pd.DataFrame(
@@ -75,9 +77,16 @@ def wald_tests(fit: Parameters) -> pd.DataFrame:
     )
 
 
-def likelihood_ratio_test(first: Parameters, second: Parameters) -> ChiSquare:
-    """Test the smaller of two nested fits against the larger."""
-    small, large = sorted((first, second), key=lambda fit: fit.n_parameters)
+def lr_test(fit: Parameters, other: Parameters) -> ChiSquare:
+    """The likelihood-ratio test of this fit and a nested one, in either order.
+
+    If the larger adds a variance, the p-value is corrected for the boundary. It is refused
+    for quasi-likelihood, penalised and robust fits, for fits on different rows, for REML fits
+    with different fixed effects, and for a Laplace fit against a more accurate one.
+    """
+    if not isinstance(other, Parameters):
+        raise ModelError("lr_test() takes a second fit, as in full.lr_test(reduced).")
+    small, large = sorted((fit, other), key=lambda one: one.n_parameters)
     _check_comparable(small, large)
     on_boundary = check_nested(small.design, large.design)
     if not (df := large.n_parameters - small.n_parameters):

@@ -35,9 +35,17 @@ _JUMP = 0.05  # of a column's range: no smooth term moves so far in one step
 
 
 def average_predictions(
-    fit: Parameters, at: Mapping[str, Any] | None, kind: Kind, alpha: float
+    fit: Parameters,
+    at: Mapping[str, Any] | None = None,
+    *,
+    kind: Kind = "population",
+    alpha: float = 0.05,
 ) -> pd.DataFrame:
-    """Mean predictions with every row set to each combination of the values in `at`."""
+    """Predictions averaged over the fitted rows (predictive margins).
+
+    `at={"age": [30, 50]}` sets every row to each value in turn, and to each combination if it
+    names several predictors. `kind` is "population" or "typical".
+    """
     averages = {setting: scenario.average() for setting, scenario in _scenarios(fit, at, kind)}
     collected, index = _collect(fit, averages, list(at or ()))
     return pd.DataFrame(prediction_columns(fit, collected, alpha), index=index)
@@ -45,12 +53,18 @@ def average_predictions(
 
 def marginal_effects(
     fit: Parameters,
-    variables: str | Sequence[str] | None,
-    at: Mapping[str, Any] | None,
-    kind: Kind,
-    alpha: float,
+    variables: str | Sequence[str] | None = None,
+    *,
+    at: Mapping[str, Any] | None = None,
+    kind: Kind = "population",
+    alpha: float = 0.05,
 ) -> pd.DataFrame:
-    """Mean slopes of numeric predictors, and contrasts of the others with their first level."""
+    """Average marginal effects on the probability of each category.
+
+    A numeric predictor gets its mean slope, through every term that reads it. A factor, or a
+    number with only two values, gets each level's contrast with the first. By default all
+    predictors are given. `at` and `kind` are as in `average_predictions`.
+    """
     design = fit.design
     at = _grid(at)
     if variables is None:
@@ -72,20 +86,21 @@ def marginal_effects(
 
 def contrast(
     fit: Parameters,
-    name: str,
+    variable: str,
     start: Any,
     end: Any,
-    at: Mapping[str, Any] | None,
-    kind: Kind,
-    alpha: float,
+    *,
+    at: Mapping[str, Any] | None = None,
+    kind: Kind = "population",
+    alpha: float = 0.05,
 ) -> pd.DataFrame:
-    """The mean change in the predictions when a predictor goes from `start` to `end`."""
+    """The average change in each probability when a predictor goes from `start` to `end`."""
     if is_list_like(start) or is_list_like(end):
-        raise ModelError(f"A contrast compares two single values of {name!r}.")
+        raise ModelError(f"A contrast compares two single values of {variable!r}.")
     effects = {}
     for setting, scenario in _scenarios(fit, at, kind):
-        before, after = (scenario.setting(name, value).average() for value in (start, end))
-        effects[*setting, name, f"{end} - {start}"] = after - before
+        before, after = (scenario.setting(variable, value).average() for value in (start, end))
+        effects[*setting, variable, f"{end} - {start}"] = after - before
     return _effect_table(fit, effects, at, alpha)
 
 

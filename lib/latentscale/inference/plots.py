@@ -40,7 +40,7 @@ def predictions(fit: Parameters, variable: str, by: str | None, kind: Kind, alph
     grid = layout.ravel()
     shown = _series(fit)
     for axes, setting in zip(grid, settings, strict=False):
-        table = average_predictions(fit, {variable: values, **setting}, kind, alpha)
+        table = average_predictions(fit, {variable: values, **setting}, kind=kind, alpha=alpha)
         handles = []
         for at, (category, (_, colour)) in enumerate(shown.items()):
             own = table[table.index.get_level_values(-1) == category]
@@ -80,7 +80,7 @@ def predictions(fit: Parameters, variable: str, by: str | None, kind: Kind, alph
 @styled()
 def clusters(fit: Parameters, group: str | None, alpha: float) -> Figure:
     """A panel per random term, with the clusters ranked by the first."""
-    table = tables.cluster_table(fit, group, alpha)
+    table = tables.cluster_effects(fit, group, alpha)
     terms = table.index.unique(1)
     ranks = np.argsort(table["estimate"].to_numpy()[:: len(terms)])
     named = len(ranks) <= _NAMED_CLUSTERS

@@ -68,15 +68,33 @@ def encode(design: Design, data: Any, kind: Kind) -> tuple[Problem, Bools, pd.In
     return problem.take(np.flatnonzero(complete)), complete, rows.index
 
 
-def predict(fit: Parameters, data: Any, kind: Kind) -> pd.DataFrame:
-    """One row per row of data, one column per category."""
+def predict(fit: Parameters, data: Any = None, kind: Kind = "population") -> pd.DataFrame:
+    """One column of probabilities per category; for a linear model, one of expected values.
+
+    Parameters
+    ----------
+    data : DataFrame, optional
+        By default the fitted rows. A row with a missing predictor gets NaN, and a level that
+        the fit did not see is an error.
+    kind : {"population", "typical", "cluster"}
+        The random effects are integrated out, set to zero, or set to the predicted effects
+        of the row's own clusters. Only the last needs the grouping columns, and it refuses
+        a cluster that the fit did not see.
+    """
     rows, complete, index = encode(fit.design, data, kind)
     values = _padded(category_probabilities(rows, fit.estimate, kind), complete)
     return pd.DataFrame(values, index=index, columns=outcome_labels(fit.design).rename(None))
 
 
-def prediction_table(fit: Parameters, data: Any, kind: Kind, alpha: float) -> pd.DataFrame:
-    """One row per row of data and category, with standard errors and intervals."""
+def prediction_table(
+    fit: Parameters, data: Any = None, kind: Kind = "population", alpha: float = 0.05
+) -> pd.DataFrame:
+    """`predict` with standard errors and intervals, one row per row of data and category.
+
+    For a given cluster they include the uncertainty of its effects but not of their variance,
+    so are a little narrow when clusters are few. A quasi-likelihood fit takes the variances
+    as known for every kind.
+    """
     rows, complete, index = encode(fit.design, data, kind)
     labels = outcome_labels(fit.design)
     numbers = _padded(_predictions(fit, rows, kind, len(labels)), complete)

@@ -7,17 +7,25 @@ import pandas as pd
 from scipy.special import chdtrc
 
 from latentscale import estimators
-from latentscale.data.design import Design
 from latentscale.errors import ModelError
 from latentscale.estimators.newton import exact_hessian
 from latentscale.estimators.problem import Problem
 from latentscale.estimators.results import Estimate
+from latentscale.inference.hypotheses import check_has_likelihood
+from latentscale.inference.parameters import Parameters
 from latentscale.inference.probabilities import count_crossed
 from latentscale.limits import MAX_COLUMNS
 
 
-def proportional_odds_tests(design: Design, estimate: Estimate, points: int | None) -> pd.DataFrame:
-    """For each term of an ML fit, the test of one effect against one per threshold."""
+def proportional_odds_test(fit: Parameters) -> pd.DataFrame:
+    """For each term, a likelihood-ratio test of one effect against one per threshold.
+
+    The random effects stay in the model. A small p-value calls for `nominal=`. Where the wider
+    model has no valid fit, as when a level lacks a category, the score test stands in; the
+    column `test` says which was used.
+    """
+    check_has_likelihood(fit)
+    design, estimate, points = fit.design, fit.estimate, fit.points
     if design.problem.n_thresholds < 2:
         raise ModelError("Proportional odds concern ordinal outcomes of three or more categories.")
     rows = []

@@ -23,6 +23,11 @@ _METHODS = {
     "pql2": "second-order penalised quasi-likelihood (PQL2)",
     "mql": "marginal quasi-likelihood (MQL)",
 }
+_OF_FIT = """formula outcome family link method converged categories nobs n_clusters clustered_by
+params bse thresholds thresholds_se nominal_effects nominal_effects_se random_cov residual_variance
+icc llf aic bic n_parameters"""
+_OF_RECORD = "approximation points status message"
+_OF_DESIGN = "empty_categories event n_dropped dropped weights"
 
 
 def fit_summary(fit: Parameters, tidy: pd.DataFrame, alpha: float, profile: bool) -> Summary:
@@ -35,47 +40,11 @@ def fit_summary(fit: Parameters, tidy: pd.DataFrame, alpha: float, profile: bool
 
 def fit_dict(fit: Parameters, tidy: pd.DataFrame, alpha: float) -> dict[str, Any]:
     """Everything in the summary, under the names of the `Fit`'s attributes."""
-    design, record = fit.design, fit.record
-    return jsonable(
-        {
-            "formula": fit.formula,
-            "outcome": fit.outcome,
-            "family": fit.family,
-            "link": fit.link,
-            "method": fit.method,
-            "approximation": record.approximation,
-            "points": record.points,
-            "converged": fit.converged,
-            "status": record.status,
-            "message": record.message,
-            "categories": fit.categories,
-            "empty_categories": design.empty_categories,
-            "event": design.event,
-            "nobs": fit.nobs,
-            "n_rows": len(design.positions),
-            "n_dropped": design.n_dropped,
-            "dropped": design.dropped,
-            "weights": design.weights,
-            "n_clusters": fit.n_clusters,
-            "clustered_by": fit.clustered_by,
-            "params": fit.params,
-            "bse": fit.bse,
-            "thresholds": fit.thresholds,
-            "thresholds_se": fit.thresholds_se,
-            "nominal_effects": fit.nominal_effects,
-            "nominal_effects_se": fit.nominal_effects_se,
-            "random_cov": fit.random_cov,
-            "residual_variance": fit.residual_variance,
-            "icc": fit.icc,
-            "r_squared": None if design.nominal_columns else fit.r_squared,
-            "llf": fit.llf,
-            "aic": fit.aic,
-            "bic": fit.bic,
-            "n_parameters": fit.n_parameters,
-            "alpha": alpha,
-            "tidy": tidy.to_dict("records"),
-        }
-    )
+    owners = ((fit, _OF_FIT), (fit.record, _OF_RECORD), (fit.design, _OF_DESIGN))
+    entries = {name: getattr(owner, name) for owner, names in owners for name in names.split()}
+    entries["n_rows"] = len(fit.design.positions)
+    entries["r_squared"] = None if fit.design.nominal_columns else fit.r_squared
+    return jsonable(entries | {"alpha": alpha, "tidy": tidy.to_dict("records")})
 
 
 def fit_facts(fit: Parameters) -> Iterator[tuple[str, str]]:

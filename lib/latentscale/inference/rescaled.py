@@ -6,7 +6,7 @@ import pandas as pd
 
 from latentscale.inference import tables
 from latentscale.inference.parameters import Parameters
-from latentscale.inference.standardisation import rescale
+from latentscale.inference.standardisation import standardised
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -34,7 +34,7 @@ class Rescaled(Parameters):
         )
 
 
-def rescaled(fit: Parameters, variance: float) -> Rescaled:
-    """`fit` on the scale where its latent response has this variance."""
-    estimate, factor = rescale(fit.design.problem, fit.estimate, variance)
+def rescale(fit: Parameters, variance: float = 1.0) -> Rescaled:
+    """The estimates on the scale where the latent response has this variance (Bauer, 2006)."""
+    estimate, factor = standardised(fit.design.problem, fit.estimate, variance)
     return Rescaled(fit.design, estimate, fit.points, fit.clustered_by, factor)

@@ -1,24 +1,28 @@
 """The fitted model that users hold."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any, Self
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
 from latentscale.arrays import Floats
-from latentscale.data.columns import as_list
 from latentscale.errors import ModelError
-from latentscale.inference import drawing, hypotheses, margins, prediction, robust, tables
+from latentscale.inference import (
+    drawing,
+    hypotheses,
+    margins,
+    prediction,
+    proportional,
+    rescaled,
+    robust,
+    tables,
+)
 from latentscale.inference.drawing import Seed
-from latentscale.inference.hypotheses import ChiSquare
 from latentscale.inference.parameters import Parameters
 from latentscale.inference.probabilities import Kind
 from latentscale.inference.profile import profile_limits
-from latentscale.inference.proportional import proportional_odds_tests
 from latentscale.inference.report import fit_dict, fit_summary
-from latentscale.inference.rescaled import Rescaled, rescaled
 from latentscale.inference.summary import Summary
 from latentscale.uncertainty.intervals import check_alpha
 
@@ -73,12 +77,7 @@ class Fit(Parameters):
         """The fit in plain types, ready for `json.dumps`. What is undefined is None."""
         return fit_dict(self, self.tidy(alpha, profile=profile), alpha)
 
-    def odds_ratios(self, alpha: float = 0.05) -> pd.DataFrame:
-        """Odds ratios for a higher outcome, with intervals; for the logit link only.
-
-        With random effects they compare two members of one cluster.
-        """
-        return tables.odds_ratios(self, alpha)
+    odds_ratios = tables.odds_ratios
 
     def variance_components(self, alpha: float = 0.05, *, profile: bool = True) -> pd.DataFrame:
         """SDs and correlations of the random effects, with profile-likelihood intervals.
@@ -95,130 +94,24 @@ class Fit(Parameters):
             self._limits[alpha] = profile_limits(self.design.problem, self.estimate, alpha)
         return tables.variance_table(self, self._limits[alpha], residual=linear)
 
-    def cluster_effects(self, group: str | None = None, alpha: float = 0.05) -> pd.DataFrame:
-        """Predicted random effects, by cluster and term, with their uncertainty.
-
-        `se` is the SD given the data, with the model's parameters taken as known. `group` can be
-        left out if there is only one.
-        """
-        return tables.cluster_table(self, group, alpha)
-
-    def rescale(self, variance: float = 1.0) -> Rescaled:
-        """The estimates on the scale where the latent response has this variance (Bauer, 2006)."""
-        return rescaled(self, variance)
+    cluster_effects = tables.cluster_effects
+    rescale = rescaled.rescale
 
     # Predictions
 
-    def predict(self, data: Any = None, kind: Kind = "population") -> pd.DataFrame:
-        """One column of probabilities per category; for a linear model, one of expected values.
-
-        Parameters
-        ----------
-        data : DataFrame, optional
-            By default the fitted rows. A row with a missing predictor gets NaN, and a level that
-            the fit did not see is an error.
-        kind : {"population", "typical", "cluster"}
-            The random effects are integrated out, set to zero, or set to the predicted effects
-            of the row's own clusters. Only the last needs the grouping columns, and it refuses
-            a cluster that the fit did not see.
-        """
-        return prediction.predict(self, data, kind)
-
-    def prediction_table(
-        self, data: Any = None, kind: Kind = "population", alpha: float = 0.05
-    ) -> pd.DataFrame:
-        """`predict` with standard errors and intervals, one row per row of data and category.
-
-        For a given cluster they include the uncertainty of its effects but not of their variance,
-        so are a little narrow when clusters are few. A quasi-likelihood fit takes the variances
-        as known for every kind.
-        """
-        return prediction.prediction_table(self, data, kind, alpha)
-
-    def average_predictions(
-        self,
-        at: Mapping[str, Any] | None = None,
-        *,
-        kind: Kind = "population",
-        alpha: float = 0.05,
-    ) -> pd.DataFrame:
-        """Predictions averaged over the fitted rows (predictive margins).
-
-        `at={"age": [30, 50]}` sets every row to each value in turn, and to each combination if it
-        names several predictors. `kind` is "population" or "typical".
-        """
-        return margins.average_predictions(self, at, kind, alpha)
-
-    def marginal_effects(
-        self,
-        variables: str | Sequence[str] | None = None,
-        *,
-        at: Mapping[str, Any] | None = None,
-        kind: Kind = "population",
-        alpha: float = 0.05,
-    ) -> pd.DataFrame:
-        """Average marginal effects on the probability of each category.
-
-        A numeric predictor gets its mean slope, through every term that reads it. A factor, or a
-        number with only two values, gets each level's contrast with the first. By default all
-        predictors are given. `at` and `kind` are as in `average_predictions`.
-        """
-        return margins.marginal_effects(self, variables, at, kind, alpha)
-
-    def contrast(
-        self,
-        variable: str,
-        start: Any,
-        end: Any,
-        *,
-        at: Mapping[str, Any] | None = None,
-        kind: Kind = "population",
-        alpha: float = 0.05,
-    ) -> pd.DataFrame:
-        """The average change in each probability when a predictor goes from `start` to `end`."""
-        return margins.contrast(self, variable, start, end, at, kind, alpha)
+    predict = prediction.predict
+    prediction_table = prediction.prediction_table
+    average_predictions = margins.average_predictions
+    marginal_effects = margins.marginal_effects
+    contrast = margins.contrast
 
     # Tests and checks
 
-    def lr_test(self, other: "Fit") -> ChiSquare:
-        """The likelihood-ratio test of this fit and a nested one, in either order.
-
-        If the larger adds a variance, the p-value is corrected for the boundary. It is refused
-        for quasi-likelihood, penalised and robust fits, for fits on different rows, for REML fits
-        with different fixed effects, and for a Laplace fit against a more accurate one.
-        """
-        if not isinstance(other, Fit):
-            raise ModelError("lr_test() takes a second fit, as in full.lr_test(reduced).")
-        return hypotheses.likelihood_ratio_test(self, other)
-
-    def wald_test(self, terms: str | Sequence[str]) -> ChiSquare:
-        """The joint test that some terms (`temp`) or coefficients (`temp[T.warm]`) are zero."""
-        return hypotheses.wald_test(self, as_list(terms))
-
-    def wald_tests(self) -> pd.DataFrame:
-        """The Wald test of each term, with all the others kept in the model."""
-        return hypotheses.wald_tests(self)
-
-    def proportional_odds_test(self) -> pd.DataFrame:
-        """For each term, a likelihood-ratio test of one effect against one per threshold.
-
-        The random effects stay in the model. A small p-value calls for `nominal=`. Where the wider
-        model has no valid fit, as when a level lacks a category, the score test stands in; the
-        column `test` says which was used.
-        """
-        hypotheses.check_has_likelihood(self)
-        return proportional_odds_tests(self.design, self.estimate, self.points)
-
-    def robust(self, cluster: Any = None) -> Self:
-        """This fit with cluster-robust standard errors, in every table and Wald test.
-
-        `cluster` is the name of a variable in the formula, or any column of the data, as in
-        `robust(data["school"])`. By default it is the outermost grouping factor or, if there is
-        none, each observation. The sandwich is multiplied by J / (J - 1) for J clusters, and is
-        too small when there are fewer than about 30. It needs a linear fit or one by "ml".
-        """
-        estimate, description = robust.robust_estimate(self.design, self.estimate, cluster)
-        return replace(self, estimate=estimate, clustered_by=description)
+    lr_test = hypotheses.lr_test
+    wald_test = hypotheses.wald_test
+    wald_tests = hypotheses.wald_tests
+    proportional_odds_test = proportional.proportional_odds_test
+    robust = robust.robust
 
     def simulate(
         self, draws: int = 1, *, new_clusters: bool = True, seed: Seed = None

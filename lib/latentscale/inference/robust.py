@@ -1,7 +1,7 @@
-"""The clusters that `Fit.robust` is asked for."""
+"""A fit with cluster-robust standard errors."""
 
 from dataclasses import replace
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -10,12 +10,21 @@ from latentscale.arrays import Ints
 from latentscale.data.columns import clean_column
 from latentscale.data.design import Design
 from latentscale.errors import DataError, ModelError
-from latentscale.estimators.results import Estimate
+from latentscale.inference.parameters import Parameters
 from latentscale.uncertainty.sandwich import sandwich
 
+_Fit = TypeVar("_Fit", bound=Parameters)
 
-def robust_estimate(design: Design, estimate: Estimate, cluster: Any) -> tuple[Estimate, str]:
-    """The estimate with a sandwich covariance, times J / (J - 1), and what it is robust to."""
+
+def robust(fit: _Fit, cluster: Any = None) -> _Fit:
+    """This fit with cluster-robust standard errors, in every table and Wald test.
+
+    `cluster` is the name of a variable in the formula, or any column of the data, as in
+    `robust(data["school"])`. By default it is the outermost grouping factor or, if there is
+    none, each observation. The sandwich is multiplied by J / (J - 1) for J clusters, and is
+    too small when there are fewer than about 30. It needs a linear fit or one by "ml".
+    """
+    design, estimate = fit.design, fit.estimate
     problem = design.problem
     if problem.family != "linear" and estimate.record.method != "ml":
         raise ModelError(
@@ -25,7 +34,7 @@ def robust_estimate(design: Design, estimate: Estimate, cluster: Any) -> tuple[E
     if cluster is None and not design.groups:
         count = problem.frequencies.sum()
         vcov = sandwich(problem, estimate, None).covariance * count / (count - 1)
-        return replace(estimate, vcov=vcov), "each observation"
+        return replace(fit, estimate=replace(estimate, vcov=vcov), clustered_by="each observation")
     name, codes = _clusters(design, cluster)
     if (count := int(codes.max()) + 1) < 2:
         raise DataError(f"Robust standard errors need several clusters; {name} has one.")
@@ -37,7 +46,8 @@ def robust_estimate(design: Design, estimate: Estimate, cluster: Any) -> tuple[E
                 "which crossed factors rarely allow."
             )
     vcov = sandwich(problem, estimate, codes).covariance
-    return replace(estimate, vcov=vcov), f"{name} ({count:,} clusters)"
+    by = f"{name} ({count:,} clusters)"
+    return replace(fit, estimate=replace(estimate, vcov=vcov), clustered_by=by)
 
 
 def _clusters(design: Design, cluster: Any) -> tuple[str, Ints]:

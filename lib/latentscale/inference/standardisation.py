@@ -39,7 +39,9 @@ def residual_factor(estimate: Estimate, link: str) -> float:
     return standardising_factor(residual, LINKS[link].variance) if residual > 0 else np.nan
 
 
-def rescale(problem: Problem, estimate: Estimate, variance: float = 1.0) -> tuple[Estimate, float]:
+def standardised(
+    problem: Problem, estimate: Estimate, variance: float = 1.0
+) -> tuple[Estimate, float]:
     """The model on the scale where Var(y*) = `variance`, and s. Its `vcov` allows for s's error."""
     check_variance(variance)
     factor = standardising_factor(latent_variance(problem, estimate).total, variance)

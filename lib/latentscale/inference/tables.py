@@ -27,8 +27,11 @@ def tidy(fit: Parameters, variances: pd.DataFrame, alpha: float) -> pd.DataFrame
     return pd.concat([table, variances], ignore_index=True) if len(variances) else table
 
 
-def odds_ratios(fit: Parameters, alpha: float) -> pd.DataFrame:
-    """exp of the slopes and of their limits."""
+def odds_ratios(fit: Parameters, alpha: float = 0.05) -> pd.DataFrame:
+    """Odds ratios for a higher outcome, with intervals; for the logit link only.
+
+    With random effects they compare two members of one cluster.
+    """
     if fit.link != "logit":
         raise ModelError(
             f"Only the logit link has odds ratios, and this fit's is {fit.link}. "
@@ -57,8 +60,12 @@ def variance_table(
     return pd.DataFrame(rows, columns=_VARIANCE_COLUMNS)
 
 
-def cluster_table(fit: Parameters, group: str | None, alpha: float) -> pd.DataFrame:
-    """One factor's predicted random effects, with their conditional SDs."""
+def cluster_effects(fit: Parameters, group: str | None = None, alpha: float = 0.05) -> pd.DataFrame:
+    """Predicted random effects, by cluster and term, with their uncertainty.
+
+    `se` is the SD given the data, with the model's parameters taken as known. `group` can be
+    left out if there is only one.
+    """
     names = list(fit.n_clusters)
     if not names:
         raise ModelError("The model has no random effects.")

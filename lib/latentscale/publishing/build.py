@@ -2,12 +2,12 @@
 
 import json
 import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from importlib.metadata import distributions
 from pathlib import Path
-from typing import Any
 
 from filelock import FileLock
+from sphinx_external_toc.parsing import MalformedError, parse_toc_data
 
 import latentscale
 from latentscale.errors import LatentScaleError, StudyError
@@ -149,21 +149,10 @@ def _listed_pages(book: Path) -> list[Path]:
     """The pages in `_toc.yml`, the front page first."""
     contents = book / "_toc.yml"
     try:
-        listed = read_yaml(contents)
-        names = [listed["root"], *_file_entries(listed)]
-    except (LatentScaleError, KeyError, TypeError) as error:
+        site = parse_toc_data(read_yaml(contents))
+    except (LatentScaleError, MalformedError) as error:
         raise StudyError(f"Cannot read {contents}: {' '.join(str(error).split())}") from None
-    return [_page(book, name) for name in names]
-
-
-def _file_entries(entry: Any) -> Iterator[str]:
-    if isinstance(entry, dict):
-        if "file" in entry:
-            yield entry["file"]
-        entry = list(entry.values())
-    if isinstance(entry, list):
-        for part in entry:
-            yield from _file_entries(part)
+    return [_page(book, name) for name in dict.fromkeys([site.root.docname, *site])]
 
 
 def _chosen_pages(book: Path, names: Sequence[str]) -> list[Path]:

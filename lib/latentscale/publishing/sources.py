@@ -1,11 +1,12 @@
 """The book's source files: copying them, and noticing any change to them."""
 
-import hashlib
 import shutil
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from latentscale.errors import StudyError
+from latentscale.files import checksum
+from latentscale.fingerprint import digest
 from latentscale.study.project import shipped_sources
 
 _GENERATED = ("__pycache__", ".ipynb_checkpoints", "_build", "_sources")
@@ -37,7 +38,4 @@ def files_in(*folders: Path) -> Iterator[Path]:
 
 def digest_files(paths: Iterable[Path]) -> str:
     """A digest of some files' paths and contents."""
-    state = hashlib.sha256()
-    for path in paths:
-        state.update(bytes(path) + hashlib.sha256(path.read_bytes()).digest())
-    return state.hexdigest()
+    return digest([(str(path), checksum(path.read_bytes())) for path in paths])

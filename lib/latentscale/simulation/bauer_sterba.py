@@ -16,9 +16,9 @@ Examples
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 import numpy as np
+import pandas as pd
 
 from latentscale.arrays import Floats, Ints
 from latentscale.errors import LimitError, ModelError
@@ -26,10 +26,7 @@ from latentscale.estimators import LINKS
 from latentscale.estimators.links import link_named
 from latentscale.estimators.problem import Factor, Family, Problem
 from latentscale.limits import MAX_SIMULATED_ROWS
-from latentscale.simulation.categories import check_probabilities, thresholds_for
-
-if TYPE_CHECKING:
-    import pandas as pd
+from latentscale.simulation.categories import check_probabilities, normal_grid, thresholds_for
 
 FIXED_EFFECTS = ("gamma10", "gamma01", "gamma11")
 """The coefficients of X, W and X:W."""
@@ -80,10 +77,8 @@ class Sample:
         fixed = np.column_stack([np.ones(len(self.x)), self.x, self.w, self.x * self.w])
         return fixed, (Factor(self.cluster, fixed[:, :2].copy()),)
 
-    def to_frame(self) -> "pd.DataFrame":
+    def to_frame(self) -> pd.DataFrame:
         """The sample as a table, with clusters and categories numbered from 1."""
-        import pandas as pd
-
         columns = {"cluster": self.cluster + 1, "X": self.x, "W": self.w, "y": self.y + 1}
         return pd.DataFrame({**columns, "y_star": self.y_star})
 
@@ -94,11 +89,16 @@ class Population:
 
     Attributes
     ----------
-    probabilities : marginal probability of each category, low to high.
-    covariance : (2, 2) of the random intercept and slope; it may be singular.
-    coefficients : of X, W and X:W.
-    link : names the error's distribution, so that P(Y <= c) = F(threshold_c - eta).
-    x_between : the share of X's variance that lies between clusters.
+    probabilities : list of float
+        Marginal probability of each category, low to high.
+    covariance : list of lists
+        (2, 2) of the random intercept and slope; it may be singular.
+    coefficients : list of float
+        Of X, W and X:W.
+    link : str
+        Names the error's distribution, so that P(Y <= c) = F(threshold_c - eta).
+    x_between : float
+        The share of X's variance that lies between clusters.
     """
 
     probabilities: Sequence[float] = (0.5, 0.5)
@@ -128,9 +128,7 @@ class Population:
         trapezoid rule converges geometrically on it, also where Gauss-Hermite nodes are too
         sparse for the link.
         """
-        grid = np.linspace(-7.0, 7.0, 201)
-        weights = np.exp(-(grid**2) / 2)
-        weights /= weights.sum()
+        grid, weights = normal_grid(7.0, 201)
         x = self.x_mean + grid
         gamma10, gamma01, gamma11 = self.coefficients
         slope_of_w = gamma01 + gamma11 * x

@@ -28,3 +28,10 @@ def thresholds_for(
     """The quantiles of y*, with this `cdf`, at the cumulative probabilities. |eta| < `reach`."""
     shares, end = np.cumsum(probabilities)[:-1].clip(1e-12, 1 - 1e-9), reach + _ERROR_REACH
     return np.array([brentq(lambda t, p: cdf(t) - p, -end, end, (share,)) for share in shares])
+
+
+def normal_grid(reach: float, points: int) -> tuple[Floats, Floats]:
+    """The trapezoid rule's nodes and weights for a standard normal variable."""
+    grid = np.linspace(-reach, reach, points)
+    density = np.exp(-(grid**2) / 2)
+    return grid, density / density.sum()

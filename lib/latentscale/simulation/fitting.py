@@ -58,15 +58,7 @@ ESTIMATORS = {
 
 
 class Row(NamedTuple):
-    """One parameter of one fit. `pandas.DataFrame` turns a list of these into a study's results.
-
-    Attributes
-    ----------
-    ci_low, ci_high : the 95% Wald interval. The dispersions have none, and no `se`.
-    empty_category : the sample lacks a category. It is fitted on those that it has, and its
-        thresholds, which no longer match the population's, are missing.
-    cpu_seconds : of the whole fit, the same in each of its rows.
-    """
+    """One parameter of one fit. `pandas.DataFrame` turns a list of these into a study's results."""
 
     replication: int
     estimator: str
@@ -76,10 +68,14 @@ class Row(NamedTuple):
     se: float
     ci_low: float
     ci_high: float
+    """With `ci_low`, the 95% Wald interval. The dispersions have none, and no `se`."""
     converged: bool
     status: str
     empty_category: bool
+    """The sample lacks a category. It is fitted on those that it has, and its thresholds, which no
+    longer match the population's, are missing."""
     cpu_seconds: float
+    """Of the whole fit, the same in each of its rows."""
 
 
 def fit_rows(

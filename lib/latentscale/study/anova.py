@@ -36,11 +36,14 @@ def eta_squared(
 
     Parameters
     ----------
-    results : one parameter's rows, with `factors`, `replication`, `estimator`, `estimate` and
-        optionally `converged`. The factors should be fully crossed.
-    estimators : in the order of the contrasts. The first sets the first against all later ones.
-    normalise : scale the contrasts to unit length, as textbook mixed ANOVAs do. By default they
-        stay plain differences, which is what reproduces Bauer and Sterba's tables.
+    results : DataFrame
+        One parameter's rows, with `factors`, `replication`, `estimator`, `estimate` and optionally
+        `converged`. The factors should be fully crossed.
+    estimators : list of str
+        In the order of the contrasts. The first sets the first against all later ones.
+    normalise : bool
+        Scale the contrasts to unit length, as textbook mixed ANOVAs do. By default they stay plain
+        differences, which is what reproduces Bauer and Sterba's tables.
 
     Returns
     -------

@@ -18,18 +18,14 @@ Selection = Mapping[str, Any]
 
 @dataclass(frozen=True)
 class Combination:
-    """A cell of the design, or one factor's part of it.
-
-    Attributes
-    ----------
-    levels : factor -> level.
-    values : what those levels carry, such as a covariance matrix.
-    origins : for each name in the two, its key in the params file.
-    """
+    """A cell of the design, or one factor's part of it."""
 
     levels: dict[str, Level]
+    """Factor -> level."""
     values: dict[str, Any]
+    """What those levels carry, such as a covariance matrix."""
     origins: dict[str, str]
+    """For each name in the two, its key in the params file."""
 
     def __str__(self) -> str:
         return ", ".join(f"{name}={level}" for name, level in self.levels.items())

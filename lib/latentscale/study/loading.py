@@ -37,13 +37,20 @@ def load_results(
 
     Parameters
     ----------
-    params_file : a path, or the name of one of the book's studies.
-    profile : by default the one being built, and otherwise "quick".
-    replications : a number other than the profile's.
-    only : levels to keep, as `{"clusters": [25, 50]}`.
-    estimators, parameters : rows to keep.
-    columns : those to load beside the factors, `replication`, `estimator` and `parameter`.
-    results : the store's folder; by default `results/` in the project.
+    params_file : str or Path
+        A path, or the name of one of the book's studies.
+    profile : str, optional
+        By default the one being built, and otherwise "quick".
+    replications : int, optional
+        A number other than the profile's.
+    only : dict, optional
+        Levels to keep, as `{"clusters": [25, 50]}`.
+    estimators, parameters : list of str, optional
+        Rows to keep.
+    columns : list of str, optional
+        Those to load beside the factors, `replication`, `estimator` and `parameter`.
+    results : str or Path, optional
+        The store's folder; by default `results/` in the project.
 
     Raises
     ------

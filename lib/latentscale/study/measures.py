@@ -29,11 +29,14 @@ def summarise(
 
     Parameters
     ----------
-    results : needs `estimate`. Measures that need an absent column (`truth`, `se`, `ci_low` and
+    results : DataFrame
+        Needs `estimate`. Measures that need an absent column (`truth`, `se`, `ci_low` and
         `ci_high`) are NaN. Without `converged`, every finite estimate has converged.
-    by : the columns that define a group: the design factors, the estimator and the parameter.
-    null, alpha : a replication rejects when its `p_value` is below `alpha` or, if there is no
-        such column, when its interval excludes `null`.
+    by : list of str
+        The columns that define a group: the design factors, the estimator and the parameter.
+    null, alpha : float
+        A replication rejects when its `p_value` is below `alpha` or, if there is no such column,
+        when its interval excludes `null`.
 
     Returns
     -------

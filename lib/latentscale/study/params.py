@@ -24,11 +24,16 @@ class Study:
 
     Attributes
     ----------
-    name : the file's name without its suffix.
-    factors : factor -> its levels, in the file's order.
-    baseline : factor -> the levels that it takes in a grid that does not name it.
-    conditions : the whole design, whatever the profile.
-    inputs : name -> contents of each declared input file.
+    name : str
+        The file's name without its suffix.
+    factors : dict
+        Factor -> its levels, in the file's order.
+    baseline : dict
+        Factor -> the levels that it takes in a grid that does not name it.
+    conditions : list of Combination
+        The whole design, whatever the profile.
+    inputs : dict
+        Name -> contents of each declared input file.
     """
 
     def __init__(self, path: Path) -> None:

@@ -10,7 +10,7 @@ from latentscale.book.bauer_2006.study import Example
 from latentscale.book.display import literal, number, with_error
 from latentscale.book.looks import draw, label, legend_above, looks, reference_line
 from latentscale.book.scoring import STANDARD_ERRORS
-from latentscale.book.wording import figures_of
+from latentscale.book.wording import figures_of, in_layout
 from latentscale.plotting import BLUE, GREEN, GREY, INK, ORANGE, SKY, panels
 from latentscale.study.evidence import side_of
 
@@ -56,14 +56,13 @@ def example_table(entries: pd.DataFrame) -> pd.DataFrame:
         "Ours": list(map(with_error, entries["mean"], entries["mcse"])),
         "Published": entries["value"].map(number) + differs,
     }
-    names = "Model " + entries["model"].astype(str) + ", " + entries["parameter"].map(SYMBOLS)
-    index = pd.MultiIndex.from_arrays([names, entries["fit"].map(FITS)], names=[None, None])
-    cells = pd.DataFrame(lines).set_axis(index)
-    return (
-        cells.stack()
-        .unstack(1)
-        .reindex(pd.MultiIndex.from_product([names.unique(), lines]), columns=list(FITS.values()))
-    )
+    cells = entries.assign(name=_names(entries), fit=entries["fit"].map(FITS))
+    stacked = pd.concat(cells.assign(line=line, text=text) for line, text in lines.items())
+    return in_layout(stacked.sort_index(kind="stable"), ["name", "line"], ["fit"])
+
+
+def _names(entries: pd.DataFrame) -> pd.Series:
+    return "Model " + entries["model"].astype(str) + ", " + entries["parameter"].map(SYMBOLS)
 
 
 def bands_figure(entries: pd.DataFrame) -> Figure:
@@ -72,7 +71,7 @@ def bands_figure(entries: pd.DataFrame) -> Figure:
     figure, axes = panels(1, len(fits), height=4.2, sharey=True)
     for panel, fit in zip(axes[0], fits, strict=True):
         rows = entries[entries["fit"] == fit]
-        names = "Model " + rows["model"].astype(str) + ", " + rows["parameter"].map(SYMBOLS)
+        names = _names(rows)
         low, width = rows["bias"] - 2 * rows["sd"], 4 * rows["sd"]
         panel.use_sticky_edges = False
         panel.barh(names, width, 0.5, low, color=SKY, label="Our samples: mean ± 2 SD")

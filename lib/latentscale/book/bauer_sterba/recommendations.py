@@ -47,7 +47,8 @@ def assess(summary: pd.DataFrame, estimators: Sequence[str], rule: Criteria = RU
 
     Parameters
     ----------
-    summary : from `summarise`, by the design factors, `estimator` and `parameter`.
+    summary : DataFrame
+        From `summarise`, by the design factors, `estimator` and `parameter`.
 
     Returns
     -------

@@ -29,18 +29,14 @@ _MEASURED = ["truth", "estimate", "se", "ci_low", "ci_high", "converged"]
 
 @dataclass(frozen=True, eq=False)
 class Results(Summarised):
-    """One profile's results. Millions of rows are read only as a property needs them.
-
-    Attributes
-    ----------
-    conditions : a row per condition: `FACTORS`, its values and settings, and `in_paper`.
-    read : takes `load_results`' `columns`, `parameters`, `estimators` and `only`.
-    """
+    """One profile's results. Millions of rows are read only as a property needs them."""
 
     conditions: pd.DataFrame
+    """A row per condition: `FACTORS`, its values and settings, and `in_paper`."""
     estimators: Sequence[str]
     replications: int
     read: Callable[..., pd.DataFrame]
+    """Takes `load_results`' `columns`, `parameters`, `estimators` and `only`."""
 
     @property
     def is_papers_design(self) -> bool:

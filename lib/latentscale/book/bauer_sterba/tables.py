@@ -5,18 +5,13 @@ from collections.abc import Callable, Sequence
 import pandas as pd
 
 from latentscale.book.bauer_sterba.design import FACTORS
-from latentscale.book.bauer_sterba.recommendations import (
-    SITUATIONS,
-    assess,
-    lay_out,
-    recommend,
-)
+from latentscale.book.bauer_sterba.recommendations import SITUATIONS, assess, lay_out, recommend
 from latentscale.book.bauer_sterba.results import Results
 from latentscale.book.display import MISSING, in_words, percent, say, show_table, with_error
 from latentscale.book.findings import ML, PQL
 from latentscale.book.looks import label
 from latentscale.book.published import load_published
-from latentscale.book.wording import figure_of, heading
+from latentscale.book.wording import figure_of, figures_of, heading, in_layout, span
 from latentscale.simulation.bauer_sterba import Population
 
 
@@ -75,11 +70,10 @@ def show_measure(
 ) -> None:
     """Show a measure of the fixed effects in per cent, averaged over the factors not named."""
     rows = results.measures([*side, across, "estimator"])
-    shares = 100 * rows[[measure, f"{measure}_mcse"]].to_numpy()
-    rows["text"] = [with_error(value, error, 1) for value, error in shares]
+    rows["text"] = figures_of(rows, measure)
     name = variance_heading if across == "random_effect_size" else heading
     table = spread(rows, list(side), {across: name, "estimator": label})
-    show_table(table, f"{subject}, in per cent ± Monte Carlo error. {fits_behind(rows, 'entry')}")
+    show_table(table, f"{subject}, ± its Monte Carlo error in points. {fits_behind(rows, 'entry')}")
 
 
 def say_mse_winners(lines: pd.DataFrame) -> None:
@@ -109,8 +103,8 @@ def say_coverage(results: Results) -> None:
     lines = []
     for name, group in rows.groupby("estimator", observed=True):
         ends = [
-            f"{with_error(100 * row.coverage, 100 * row.coverage_mcse, 1)}% with {row.clusters}"
-            for row in group.iloc[sorted({0, len(group) - 1})].itertuples()
+            f"{figure_of(row, 'coverage')} with {row['clusters']}"
+            for _, row in group.iloc[sorted({0, len(group) - 1})].iterrows()
         ]
         lines.append(f"- {label(name)}: {in_words(ends)} clusters")
     say("\n".join(["Averaged over everything else, coverage is:", "", *lines]))
@@ -146,27 +140,16 @@ def evidence_table(results: Results) -> pd.DataFrame:
         index={**{f: heading(f) for f in FACTORS}, "estimator": ""}
     )
 
-    def shown(name: str, scale: float, digits: int) -> list[str]:
-        return [
-            with_error(v, e, digits) for v, e in scale * rows[[name, f"{name}_mcse"]].to_numpy()
-        ]
-
-    columns = {
-        "Bias, %": shown("relative_bias", 100, 1),
-        "RMSE, %": shown("relative_rmse", 100, 1),
-        "Combined MSE": shown("loss", 1, 3),
-        "Fits": rows["n"],
-    }
-    return pd.DataFrame(columns, rows.index)
+    names = {"Bias": "relative_bias", "RMSE": "relative_rmse", "Combined MSE": "loss"}
+    columns = {title: figures_of(rows, name) for title, name in names.items()}
+    return pd.DataFrame(columns, rows.index).assign(Fits=rows["n"])
 
 
 def fits_behind(rows: pd.DataFrame, unit: str = "point") -> str:
     """A caption's statement of the counts in `rows["n"]`."""
     if rows.empty:
         return ""
-    low, high = int(rows["n"].min()), int(rows["n"].max())
-    span = f"{low:,}" if low == high else f"{low:,} to {high:,}"
-    return f"Each {unit} rests on {span} samples with converged fits."
+    return f"Each {unit} rests on {span(rows['n'])} samples with converged fits."
 
 
 def fixed_bias(results: Results, estimator: str, where: str = "n > 0") -> str:
@@ -179,12 +162,9 @@ def spread(rows: pd.DataFrame, side: list[str], top: dict[str, Callable]) -> pd.
     """`rows["text"]` with `side` down and `top` across, each heading renamed by its function."""
     if rows.empty:
         return pd.DataFrame()
-    wide = rows.pivot(index=side, columns=list(top), values="text")
-    index, columns = (rows.set_index(keys).index.unique() for keys in (side, list(top)))
-    wide = wide.reindex(index=index, columns=columns).fillna(MISSING)
+    wide = in_layout(rows, side, list(top))
     for level, rename in enumerate(top.values()):
         wide = wide.rename(columns=rename, level=level)
-    wide = wide.rename_axis(columns=[None] * len(top))
     return wide.rename_axis(index=[heading(name) if name in FACTORS else None for name in side])
 
 

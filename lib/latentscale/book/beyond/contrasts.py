@@ -21,8 +21,10 @@ def mse_ratio(
 
     Parameters
     ----------
-    factors : the columns that define a condition.
-    by : those of them that define a group. With none, all conditions are one group.
+    factors : list of str
+        The columns that define a condition.
+    by : list of str
+        Those of them that define a group. With none, all conditions are one group.
 
     Returns
     -------

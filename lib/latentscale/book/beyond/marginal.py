@@ -25,6 +25,7 @@ from latentscale.inference.averaging import averaged_cdf
 from latentscale.inference.probabilities import with_jacobian
 from latentscale.simulation import fitting
 from latentscale.simulation.bauer_sterba import FIXED_EFFECTS, Sample
+from latentscale.simulation.categories import normal_grid
 from latentscale.uncertainty.delta import from_covariance
 
 _WORKING_CORRELATIONS = {"gee": "Exchangeable", "gee_independence": "Independence"}
@@ -67,15 +68,16 @@ class Marginal(Variant):
     @cached_property
     def truth(self) -> dict[str, float]:
         """The population's marginal slopes, by integration over X and W."""
-        grid = np.linspace(-6.0, 6.0, 61)
+        grid, density = normal_grid(6.0, 61)
         x, w = (axis.ravel() for axis in np.meshgrid(self.x_mean + grid, self.w_mean + grid))
-        density = np.exp(-(grid**2) / 2)
         design = np.column_stack([np.ones(len(x)), x, w, x * w])
         z = design[:, :2]
         spread = np.sqrt(np.maximum(((z @ self.covariance) * z).sum(axis=1), 0))
         location = self.model.thresholds - (design[:, 1:] @ self.model.coefficients)[:, None]
         above = 1 - averaged_cdf(self.link, location, spread).value[:, 0]
-        b, _ = nearest_logistic(design, above, np.outer(density, density).ravel())
+        b, _ = nearest_logistic(
+            design, above, np.outer(density, density).ravel() / density.max() ** 2
+        )
         return dict(zip(FIXED_EFFECTS, b[1:].tolist(), strict=True))
 
     def fit(self, sample: Sample, name: str) -> Records:

@@ -27,17 +27,13 @@ Records = Sequence[Mapping[str, Any]]
 
 
 class Variant(Condition):
-    """The paper's condition, with further choices. Subclasses draw or fit in their own way.
-
-    Attributes
-    ----------
-    link, x_between : as in `Population`.
-    effect_size : a label for levels that carry the three coefficients.
-    """
+    """The paper's condition, with further choices. Subclasses draw or fit in their own way."""
 
     link: LinkName = "logit"
     x_between: float = Field(0.0, ge=0, lt=1)
+    """This and `link` are as in `Population`."""
     effect_size: str = ""
+    """A label for levels that carry the three coefficients."""
 
     @cached_property
     def model(self) -> Population:

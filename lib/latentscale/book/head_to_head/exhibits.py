@@ -11,7 +11,7 @@ from matplotlib.ticker import PercentFormatter
 from latentscale.book.display import in_words, literal
 from latentscale.book.findings import select
 from latentscale.book.looks import label, legend_above, looks
-from latentscale.book.wording import figure_of, figures_of, situation
+from latentscale.book.wording import figure_of, figures_of, in_layout, situation
 from latentscale.plotting import GREY, INK, panels
 from latentscale.study import load_results, load_study
 from latentscale.study.evidence import side_of
@@ -92,11 +92,8 @@ def dots(rows: pd.DataFrame, measure: str, title: str, band: tuple[float, float]
 
 def by_method(rows: pd.DataFrame, side: str, measure: str) -> pd.DataFrame:
     """One measure with its error, with a row per level of `side` and a column per method."""
-    table = rows.assign(text=figures_of(rows, measure)).pivot(
-        index=side, columns="estimator", values="text"
-    )
-    table = table.reindex(rows[side].unique())
-    return table.rename(index=PARAMETERS, columns=label).rename_axis(index=None, columns=None)
+    table = in_layout(rows.assign(text=figures_of(rows, measure)), [side], ["estimator"])
+    return table.rename(index=PARAMETERS, columns=label)
 
 
 def verdict(rows: pd.DataFrame, measure: str, limits: tuple[float, float]) -> str:

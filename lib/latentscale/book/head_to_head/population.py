@@ -37,26 +37,22 @@ class NestedPair:
 
 
 class HeadToHead(BaseModel):
-    """One cell of the design.
-
-    Attributes
-    ----------
-    icc : u0's share of the variance of u0 + e.
-    omitted : the distribution of what is m's own.
-    level : where that varies. A cluster-level m depends on w, and any other on x.
-    correlation : of m with the predictor on which it depends, the *key* predictor.
-    slopes : whether x has a random slope, and if so whether the submodel keeps it.
-    """
+    """One cell of the design."""
 
     model_config = ConfigDict(frozen=True, allow_inf_nan=False)
 
     clusters: int = Field(ge=5)
     cluster_size: int = Field(ge=2)
     icc: float = Field(gt=0, lt=1)
+    """u0's share of the variance of u0 + e."""
     omitted: Literal["normal", "uniform", "binary", "skewed"]
+    """The distribution of what is m's own."""
     level: Literal["person", "both", "cluster"]
+    """Where that varies. A cluster-level m depends on w, and any other on x."""
     correlation: float = Field(gt=-1, lt=1)
+    """Of m with the predictor on which it depends, the *key* predictor."""
     slopes: Literal["none", "kept", "dropped"]
+    """Whether x has a random slope, and if so whether the submodel keeps it."""
     link: Literal["logit", "probit"]
     categories: int = Field(ge=2, le=MAX_CATEGORIES)
 

@@ -3,10 +3,11 @@
 import numpy as np
 import pandas as pd
 import seaborn as sns
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from latentscale.arrays import Ints
-from latentscale.book.looks import legend_above, markers, palette, reference_line
+from latentscale.book.looks import draw, legend_above, looks, reference_line
 from latentscale.book.veilahti import entries, ratios
 from latentscale.book.veilahti.pairs import FULL, VARIANCES
 from latentscale.book.veilahti.simulated import SUBMODEL
@@ -14,8 +15,7 @@ from latentscale.book.veilahti.tables import FACTOR_NAMES
 from latentscale.comparison.propensity import Propensity
 from latentscale.estimators import LINKS
 from latentscale.plotting import BLUE, INK, ORANGE, SKY, panels
-
-_MEANS = {"errorbar": ("se", 2), "err_style": "bars", "dashes": False}
+from latentscale.study.measures import summarise
 
 
 def construction_steps(built: Propensity, y: Ints, link: str) -> Figure:
@@ -57,16 +57,7 @@ def factor_errors(results: pd.DataFrame) -> Figure:
     groups = rows.groupby("distribution", observed=True)
     figure, axes = panels(1, groups.ngroups, sharey=True)
     for panel, (name, group) in zip(axes[0], groups, strict=True):
-        sns.lineplot(
-            group,
-            x="coefficient",
-            y="value",
-            hue="factor",
-            style="factor",
-            markers=True,
-            ax=panel,
-            **_MEANS,
-        )
+        _means(panel, group, "coefficient", "factor")
         panel.set(title=f"{name.capitalize()} predictors", xlabel="", ylabel="Mean sum of squares")
         panel.set_xticks(group["coefficient"].unique())
     figure.supxlabel("True coefficient of each predictor")
@@ -91,21 +82,10 @@ def recovered_variances(results: pd.DataFrame) -> pd.DataFrame:
 def shrinkage(recovered: pd.DataFrame) -> Figure:
     """`recovered_variances` by context size."""
     figure, axes = panels(1, 2, height=3.7, sharey=True)
-    recovered = recovered.astype({"estimator": str})
-    names, sizes = recovered["estimator"].unique(), recovered["context_size"].unique()
+    sizes = recovered["context_size"].unique()
     titles = ("Random intercept", "Random slope")
     for panel, parameter, title in zip(axes[0], VARIANCES, titles, strict=True):
-        sns.lineplot(
-            recovered[recovered["parameter"] == parameter],
-            x="context_size",
-            y="value",
-            hue="estimator",
-            style="estimator",
-            palette=palette(names),
-            markers=markers(names),
-            ax=panel,
-            **_MEANS,
-        )
+        _means(panel, recovered[recovered["parameter"] == parameter], "context_size", "estimator")
         reference_line(panel, 100)
         panel.set(title=title, xscale="log", xlabel="", ylabel="Variance recovered (%)")
         panel.set_xticks(sizes, map(str, sizes))
@@ -131,3 +111,11 @@ def survey_spread(rows: pd.DataFrame, table_8: pd.DataFrame) -> Figure:
     panel.set(xlabel="Rescaled binary estimate, % of the linear one", ylabel="")
     legend_above(figure)
     return figure
+
+
+def _means(panel: Axes, rows: pd.DataFrame, x: str, series: str) -> None:
+    """The mean `value` against `x`, with a line for each level of `series`."""
+    means = summarise(rows[[series, x]].assign(estimate=rows["value"]), [series, x])
+    for name, look in looks(rows[series]).items():
+        line = means[means[series] == name]
+        draw(panel, line[x], line, "mean", look)

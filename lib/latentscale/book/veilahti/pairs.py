@@ -40,18 +40,14 @@ class Specification(NamedTuple):
 
 @dataclass
 class BinaryData:
-    """A binary outcome and named columns. With `contexts`, every model has a random intercept.
-
-    Attributes
-    ----------
-    discrete : rows repeat, so that binary models are fitted faster to counts of distinct rows.
-    """
+    """A binary outcome and named columns. With `contexts`, every model has a random intercept."""
 
     y: Ints
     columns: Mapping[str, Floats]
     link: PaperLink
     contexts: Ints | None = None
     discrete: bool = False
+    """Rows repeat, so that binary models are fitted faster to counts of distinct rows."""
     _fits: dict[tuple, Estimate] = field(default_factory=dict, init=False, repr=False)
 
     def problem(self, model: Specification) -> Problem:
@@ -106,7 +102,8 @@ def pair_rows(sample: BinaryData, model: Specification, y_star: Floats) -> list[
     latent = fit_latent(problem, y_star)
     if not latent.record.converged:
         return failure(model, latent.record.status)
-    factors = scale_factors(problem, binary, latent, y_star)
+    linear = latent.coefficients, latent.covariances, latent_variance(problem, latent)
+    factors = scale_factors(problem, binary, *linear, y_star.var())
     fitted = named(model, binary.coefficients, binary.covariances)
     errors = named(model, binary.standard_errors[binary.coefficient_slice], ())
     explained = latent_variance(problem, binary).marginal_r_squared

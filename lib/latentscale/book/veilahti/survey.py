@@ -59,21 +59,17 @@ def slope_models(r: str) -> list[Specification]:
 
 
 class Variable(BaseModel):
-    """How to make one variable from the survey's columns.
-
-    Attributes
-    ----------
-    columns : names of columns. Several are averaged, over the rows that have all of them.
-    valid : the lowest and highest valid code. Any other that is not `missing` is refused.
-    event : the lowest and highest value that count as 1, for a binary variable.
-    """
+    """How to make one variable from the survey's columns."""
 
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
 
     columns: list[str] = Field(min_length=1)
+    """Names of columns. Several are averaged, over the rows that have all of them."""
     valid: tuple[float, float] | None = None
+    """The lowest and highest valid code. Any other that is not `missing` is refused."""
     missing: list[float] = []
     event: tuple[float, float] | None = None
+    """The lowest and highest value that count as 1, for a binary variable."""
 
     @model_validator(mode="after")
     def _ranges_run_upwards(self) -> Self:
@@ -104,19 +100,15 @@ class Variable(BaseModel):
 
 
 class Context(BaseModel):
-    """The column that names each respondent's context.
-
-    Attributes
-    ----------
-    characters : keep only so many; 4 turns a NUTS 3 code into its NUTS 2 region.
-    missing : whole codes that stand for an unknown context.
-    """
+    """The column that names each respondent's context."""
 
     model_config = ConfigDict(extra="forbid")
 
     column: str
     characters: int | None = Field(default=None, ge=1)
+    """Keep only so many; 4 turns a NUTS 3 code into its NUTS 2 region."""
     missing: list[str | int] = []
+    """Whole codes that stand for an unknown context."""
 
     def labels(self, data: pd.DataFrame) -> pd.Series:
         """The context of every row as text, missing where it is unknown."""

@@ -10,7 +10,7 @@ from latentscale.book.published import load_published
 from latentscale.book.veilahti import ratios
 from latentscale.book.veilahti.pairs import named
 from latentscale.book.veilahti.simulated import SUBMODEL, TwoLevels
-from latentscale.book.wording import situation
+from latentscale.book.wording import in_layout, situation, span
 from latentscale.comparison.propensity import construct, fit_latent
 from latentscale.estimators import estimate
 from latentscale.statuses import CONVERGED
@@ -39,12 +39,11 @@ _NAMES = FACTOR_NAMES | {
 
 def side_by_side(entries: pd.DataFrame, down: Sequence[str], across: Sequence[str]) -> pd.DataFrame:
     """A scored table in the paper's order, with a line of ours under each printed one."""
-    labels = pd.DataFrame(
-        {
-            key: [_NAMES.get(level, situation({key: level}, [key])) for level in entries[key]]
-            for key in (*down, *across)
-        }
-    )
+    words = {
+        key: [_NAMES.get(v, situation({key: v}, [key])) for v in entries[key]]
+        for key in (*down, *across)
+    }
+    labels = pd.DataFrame(words)
     decimals = entries.groupby(list(across))["decimals"].transform("median").astype(int)
     decimals = np.maximum(entries["decimals"], decimals)
     bound = entries["relation"].replace({"=": ""})
@@ -56,12 +55,9 @@ def side_by_side(entries: pd.DataFrame, down: Sequence[str], across: Sequence[st
     }
     side = labels[list(down)].agg(", ".join, axis=1)
     cells = pd.concat(
-        labels[list(across)].assign(side=side, line=line, cell=text) for line, text in lines.items()
+        labels[list(across)].assign(side=side, line=line, text=text) for line, text in lines.items()
     )
-    table = cells.pivot(index=["side", "line"], columns=list(across), values="cell")
-    columns = labels.set_index(list(across)).index.unique()
-    table = table.reindex(index=pd.MultiIndex.from_product([side.unique(), lines]), columns=columns)
-    return table.rename_axis(columns=[None] * len(across))
+    return in_layout(cells.sort_index(kind="stable"), ["side", "line"], across)
 
 
 def show_scored(
@@ -70,8 +66,7 @@ def show_scored(
     """Show a table beside print, then say what it rests on and why entries differ."""
     counts = entries["n"].dropna()
     if len(counts):
-        span = dict.fromkeys(number(count, 0) for count in (counts.min(), counts.max()))
-        caption += f" Each of our entries rests on {' to '.join(span)} values."
+        caption += f" Each of our entries rests on {span(counts)} values."
     if entries["mcse"].notna().any():
         caption += " ± is one Monte Carlo error, left out where it rounds to zero."
         caption += " † marks a difference from print beyond chance and rounding."
@@ -118,10 +113,8 @@ def factor_gaps(results: pd.DataFrame) -> pd.DataFrame:
 
 def gaps_table(gaps: pd.DataFrame) -> pd.DataFrame:
     """`factor_gaps` with a row per factor and a column per distribution."""
-    cells = gaps.assign(cell=[with_error(row.ours, row.mcse, 2) for row in gaps.itertuples()])
-    table = cells.pivot(index="factor", columns="distribution", values="cell")
-    table = table.reindex(list(FACTOR_NAMES.values())[1:], columns=gaps["distribution"].unique())
-    return table.rename_axis(index=None, columns=None)
+    cells = gaps.assign(text=[with_error(row.ours, row.mcse, 2) for row in gaps.itertuples()])
+    return in_layout(cells, ["factor"], ["distribution"]).reindex(list(FACTOR_NAMES.values())[1:])
 
 
 def by_estimator(design: TwoLevels, rng: np.random.Generator) -> pd.DataFrame:

@@ -169,8 +169,10 @@ def covariance_derivatives(
 
     Parameters
     ----------
-    restricted : 1 for REML, 0 for ML.
-    profiled : 1 / degrees of freedom where the residual variance is profiled out, else 0.
+    restricted : float
+        1 for REML, 0 for ML.
+    profiled : float
+        1 / degrees of freedom where the residual variance is profiled out, else 0.
     """
     q, width, clusters = loads.shape
     p = width - 1

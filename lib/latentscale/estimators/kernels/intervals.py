@@ -17,14 +17,7 @@ import numpy as np
 
 from latentscale.arrays import Floats
 from latentscale.estimators.kernels.compile import inline, kernel
-from latentscale.estimators.kernels.elementary import (
-    EXP_FLOOR,
-    exp,
-    larger,
-    mills,
-    smaller,
-    split,
-)
+from latentscale.estimators.kernels.elementary import EXP_FLOOR, exp, larger, mills, smaller, split
 from latentscale.estimators.kernels.lanes import Lanes, where
 
 LOGIT, PROBIT, CLOGLOG = CODES = range(3)

@@ -47,11 +47,16 @@ def find_modes(
 
     Parameters
     ----------
-    loadings : (q, n) zeta.
-    tolerance : a cluster stops when its next step is shorter, in posterior SDs.
-    modes : (J, q) the starts, overwritten with the modes.
-    scales : (J, q, q) receives the upper triangular C with C C' = inverse(H).
-    table : (TABLE_ROWS, n) is left evaluated at the modes.
+    loadings : (q, n) array
+        Zeta.
+    tolerance : float
+        A cluster stops when its next step is shorter, in posterior SDs.
+    modes : (J, q) array
+        The starts, overwritten with the modes.
+    scales : (J, q, q) array
+        Receives the upper triangular C with C C' = inverse(H).
+    table : (TABLE_ROWS, n) array
+        Is left evaluated at the modes.
     """
     q, n = loadings.shape
     clusters = len(modes)
@@ -134,8 +139,10 @@ def adaptation_derivatives(
 
     Parameters
     ----------
-    by_mode, by_curvature : (J, q) and symmetric (J, q, q) derivatives of the objective.
-    direct : 1 adds the derivative of h at the mode, which completes the Laplace gradient.
+    by_mode, by_curvature : array
+        (J, q) and symmetric (J, q, q) derivatives of the objective.
+    direct : float
+        1 adds the derivative of h at the mode, which completes the Laplace gradient.
 
     Returns
     -------

@@ -34,17 +34,14 @@ _TILE = 250_000
 
 
 class Rule(NamedTuple):
-    """A product rule, padded with nodes of no weight to a multiple of `WIDTH`.
-
-    Attributes
-    ----------
-    nodes, log_weights : (q, Q) and (Q,). The weights have the normal density divided out.
-    axis : the `points` nodes in one dimension, also padded.
-    """
+    """A product rule, padded with nodes of no weight to a multiple of `WIDTH`."""
 
     nodes: Floats
+    """(q, Q)"""
     log_weights: Floats
+    """(Q,) with the normal density divided out."""
     axis: Floats
+    """The `points` nodes in one dimension, also padded."""
     points: int
 
 
@@ -186,9 +183,12 @@ def integrate(
 
     Parameters
     ----------
-    z, loadings : (q, n) the random design, and L'z.
-    root, free : L (q, q), and the rows and columns (2, T) of its estimated entries.
-    centres, scales : (J, q) and triangular (J, q, q).
+    z, loadings : (q, n) array
+        The random design, and L'z.
+    root, free : array
+        L (q, q), and the rows and columns (2, T) of its estimated entries.
+    centres, scales : array
+        (J, q) and triangular (J, q, q).
 
     Returns
     -------

@@ -18,19 +18,16 @@ class Rows(NamedTuple):
     Cut c of a row lies at w'tau_c - x'beta, and category c between cuts c - 1 and c. The fixed
     parameters are tau_0, tau_1, ... (m each), then beta. A binary model has m = 0: its one cut
     lies at -x'beta.
-
-    Attributes
-    ----------
-    y : (n,) categories, 0 to `cuts`.
-    w : (m, n)
-    x : (p, n)
-    weights : (n,)
     """
 
     y: Ints
+    """(n,) categories, 0 to `cuts`."""
     w: Floats
+    """(m, n)"""
     x: Floats
+    """(p, n)"""
     weights: Floats
+    """(n,)"""
     cuts: int
 
 

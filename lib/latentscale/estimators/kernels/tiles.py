@@ -28,24 +28,20 @@ _LOGIT_REACH = 70.0  # SAFE_PRODUCT probabilities with log odds within this do n
 
 
 class Given(NamedTuple):
-    """The rows' cuts (n,) and loadings (q, n), and the cluster's nodes.
-
-    Attributes
-    ----------
-    v : (q, Q) the nodes, centre + scale @ node, of a product rule whose last term moves fastest.
-    axis : the `points` nodes of the rule in one dimension, padded to a multiple of `WIDTH`.
-    odds : (3, Q + WIDTH) room for `_fill_logit_row`.
-    """
+    """The rows' cuts (n,) and loadings (q, n), and the cluster's nodes."""
 
     upper: Floats
     lower: Floats
     loadings: Floats
     v: Floats
+    """(q, Q) the nodes, centre + scale @ node, of a product rule whose last term moves fastest."""
     centre: Floats
     scale: Floats
     axis: Floats
+    """The `points` nodes of the rule in one dimension, padded to a multiple of `WIDTH`."""
     points: int
     odds: Floats
+    """(3, Q + WIDTH) room for `_fill_logit_row`."""
 
 
 @inline
@@ -251,11 +247,13 @@ def write_moments(
 
     Parameters
     ----------
-    basis : (1 + q + q (q + 1) / 2, Q) the posterior weights times 1, times each v_e, and times
-        each v_e v_f with f <= e.
-    moments : (2 + q + len(basis), n) posterior means of second derivatives of log P: by (a, a),
-        (b, b) and (a, b); by (a, eta) and by (b, eta) times each v_e; and by (eta, eta) times
-        each v_e v_f.
+    basis : array
+        (1 + q + q (q + 1) / 2, Q) the posterior weights times 1, times each v_e, and times each v_e
+        v_f with f <= e.
+    moments : array
+        (2 + q + len(basis), n) posterior means of second derivatives of log P: by (a, a), (b, b)
+        and (a, b); by (a, eta) and by (b, eta) times each v_e; and by (eta, eta) times each v_e
+        v_f.
     """
     y, _, _, weights, cuts = rows
     for r in range(count):

@@ -14,18 +14,14 @@ from latentscale.estimators.standard_form import RandomEffects, StandardForm
 
 
 class SparseLeastSquares(NamedTuple):
-    """Generalised least squares at one set of roots, with the residual variance taken as 1.
-
-    Attributes
-    ----------
-    root : (p, p) with root @ root.T the covariance of the coefficients.
-    solved : (Q, p + 1) the inverse of H times A'W[X y].
-    """
+    """Generalised least squares at one set of roots, with the residual variance taken as 1."""
 
     root: Floats
+    """(p, p) with root @ root.T the covariance of the coefficients."""
     coefficients: Floats
     squares: float
     solved: Floats
+    """(Q, p + 1) the inverse of H times A'W[X y]."""
 
     @property
     def effects(self) -> Floats:

@@ -32,7 +32,8 @@ class InnerBlock(Block):
 
     Parameters
     ----------
-    groups : (K + 1,) the first inner cluster of each outer cluster.
+    groups : (K + 1,) array of int
+        The first inner cluster of each outer cluster.
     """
 
     def __init__(

@@ -1,14 +1,11 @@
 """The three-level likelihood, by nested adaptive Gauss-Hermite quadrature."""
 
-from itertools import pairwise
-
 import numpy as np
 
 from latentscale.arrays import Floats, Ints
-from latentscale.estimators.clusters import sort_by_cluster, take, take_rows
-from latentscale.estimators.ml import LADDER
-from latentscale.estimators.newton import INFEASIBLE, Evaluation
-from latentscale.estimators.ordinal_likelihood import BLOCK_ROWS, FINE, Part
+from latentscale.estimators.clusters import cut_into_blocks, sort_by_cluster, take, take_rows
+from latentscale.estimators.newton import Evaluation
+from latentscale.estimators.ordinal_likelihood import BLOCK_ROWS, Part, summed
 from latentscale.estimators.several_factors.inner import InnerBlock
 from latentscale.estimators.several_factors.laplace import SparseLaplace
 from latentscale.estimators.several_factors.outer import OuterBlock
@@ -37,12 +34,9 @@ class NestedQuadrature:
 
         n = len(inner.codes)
         count = max(n / BLOCK_ROWS, outer.n_clusters * form.size**2 / _BLOCK_ENTRIES)
-        shares = np.linspace(0, n, int(np.ceil(count)) + 1)
         self.blocks = []
-        for first, last in pairwise(np.unique(np.searchsorted(starts[groups], shares))):
+        for first, last, index in cut_into_blocks(order, starts[groups], count):
             own = starts[groups[first] : groups[last] + 1]
-            span = slice(int(own[0]), int(own[-1]))
-            index = span if isinstance(order, slice) else order[span]
             inner_z, outer_z = (take(form.z[level], index) for level in levels)
             block = InnerBlock(
                 form.link.kernel_code, take_rows(form.rows, index), inner_z, own - own[0],
@@ -59,16 +53,11 @@ class NestedQuadrature:
     def evaluate(self, phi: Floats, points: int) -> Evaluation:
         if points == 1:
             return self.laplace.evaluate(phi)
-        if not (parts := self.parts(phi, points)):
-            return INFEASIBLE
-        value = sum(part.loglik for part in parts)
-        gradient = np.concatenate([part.scores for part in parts]).sum(axis=0)
-        hessian = np.add.reduce([part.hessian for part in parts if part.hessian is not None])
-        exact = points >= LADDER[0] and sum(part.coarseness for part in parts) < FINE * len(parts)
+        total = summed(self.parts(phi, points), points)
         # At an outer variance of zero, a coarse inner rule can make a maximum look like a saddle.
-        if not exact and not np.linalg.eigvalsh(hessian)[-1] < 0:
-            return Evaluation(value, gradient, exact=False)
-        return Evaluation(value, gradient, hessian, exact)
+        if total.hessian is None or total.exact or np.linalg.eigvalsh(total.hessian)[-1] < 0:
+            return total
+        return total._replace(hessian=None)
 
     def conditional_modes(self, phi: Floats) -> RandomEffects:
         return self.laplace.conditional_modes(phi)

@@ -77,9 +77,11 @@ class OuterBlock:
 
     Parameters
     ----------
-    levels : the positions of the inner and the outer factor.
-    thrifty : use fewer outer points than asked for where they are already as good as exact. An
-        outer cluster has more data than an inner one, so its posterior is much nearer to normal.
+    levels : tuple[int, int]
+        The positions of the inner and the outer factor.
+    thrifty : bool
+        Use fewer outer points than asked for where they are already as good as exact. An outer
+        cluster has more data than an inner one, so its posterior is much nearer to normal.
     """
 
     def __init__(
