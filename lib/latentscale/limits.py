@@ -45,7 +45,6 @@ MAX_REPLICATIONS = 1_000_000
 MAX_ADVICE_ROWS = 100_000_000
 """Rows that one call of `advise` simulates for its design, or for the sizes asked of its curve."""
 
-
 MAX_TERMS = 20_000
 """Products formed while a formula's `*`, `:`, `/` and `**` are written out."""
 

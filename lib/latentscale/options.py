@@ -1,4 +1,4 @@
-"""The options of reading a file, fitting a model and comparing models, each declared only here.
+"""The options of `read_data`, `fit`, `compare` and `advise`, each declared only here.
 
 A function takes a group as `**options: Unpack[Group]`, which type checkers understand, and
 `takes_options` shows the same to people. The commands make their flags from these declarations.
@@ -73,6 +73,36 @@ class ComparisonOptions(ScaleOptions, ModelOptions, total=False):
     """All that `compare` takes by keyword."""
 
 
+class PlanOptions(TypedDict, total=False):
+    clusters: int | None
+    """The number of clusters."""
+    cluster_size: int | Sequence[int] | None
+    """Rows per cluster: one size, or several that the clusters take in turn."""
+    probabilities: Sequence[float] | None
+    """The share of all rows in each category, low to high."""
+    intercept_variance: float | None
+    """Of the random intercept."""
+    icc: float | None
+    """The latent intraclass correlation, in place of that variance."""
+    slope_variance: float | None
+    """Of a random slope on the `"within"` predictor."""
+    correlation: float | None
+    """Of the random intercept and slope."""
+    binary: str | Sequence[str] | None
+    """`"within"` or `"between"`: two equal groups, coded -1/2 and 1/2, and not standard normal."""
+    test: str | None
+    """The effect of interest. By default the first that is given, or the pilot's first."""
+    power: Annotated[float, 0.8]
+    """The target power, by default 0.8."""
+    alpha: Annotated[float, 0.05]
+    """The level of the two-sided Wald tests and their intervals, by default 0.05."""
+    curve: Sequence[int] | None
+    """Numbers of clusters for the power curve, each with all the replications. By default four are
+    chosen, and get fewer. An empty list skips the curve."""
+    replications: Annotated[int, 500]
+    """Samples to draw, by default 500."""
+
+
 class Option(NamedTuple):
     """One entry of a group. `kind` is its type in words."""
 
@@ -83,6 +113,7 @@ class Option(NamedTuple):
 
 
 _KINDS = {Sequence[str]: "list of str", Sequence[Any]: "list", Mapping[str, Any]: "dict of lists"}
+_KINDS |= dict.fromkeys((Sequence[int], Sequence[float]), "list of numbers")
 
 
 @cache
@@ -104,7 +135,7 @@ def declared(group: type) -> dict[str, Option]:
     """A group's options by name."""
     texts, options = described(sys.modules[__name__]), {}
     for name, hint in group.__annotations__.items():
-        plain, second = get_args(hint)
+        *_, plain, second = get_args(hint)
         hint, default = (plain, second) if get_origin(hint) is Annotated else (hint, None)
         options[name] = Option(hint, default, _KINDS.get(plain, plain.__name__), texts[name])
     return options

@@ -48,7 +48,7 @@ def test_binary_predictors_are_balanced_and_sizes_are_used_in_turn():
     scenario = stated(
         probabilities=[0.3, 0.4, 0.3], binary=["within", "between"], cluster_size=[4, 8]
     )
-    x, factor = scenario.layout(6, np.random.default_rng(0))
+    x, factor = scenario.sampler(6, np.random.default_rng(0))
     sizes = np.bincount(factor.codes)
     assert list(sizes) == [4, 8] * 3
     assert not np.bincount(factor.codes, x[:, 0]).any()

@@ -3,7 +3,7 @@ import pytest
 
 from latentscale.book.head_to_head.population import HeadToHead
 from latentscale.book.head_to_head.scoring import method_rows
-from latentscale.comparison import METHODS
+from latentscale.comparison.methods import METHODS
 
 BASE = {"clusters": 200, "cluster_size": 5, "icc": 0.2, "omitted": "normal", "level": "both"}
 BASE |= {"correlation": 0.4, "slopes": "none", "link": "probit", "categories": 2}

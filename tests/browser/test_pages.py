@@ -1,5 +1,6 @@
 """Every page of the built book reads offline."""
 
+from contextlib import closing
 from functools import cache
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
@@ -8,7 +9,7 @@ from urllib.request import url2pathname
 import nbformat
 from bs4 import BeautifulSoup
 
-from latentscale.study.jupyter import Kernel
+from latentscale.study.jupyter import Kernels
 
 INSPECT = """async () => {
     await window.MathJax?.startup?.promise;
@@ -71,10 +72,7 @@ def test_every_chapter_with_code_offers_its_notebook(built_book):
 
 def test_a_downloaded_results_chapter_runs_in_an_empty_folder(built_book, tmp_path):
     notebook = nbformat.read(built_book / "_sources/running/own-study.ipynb", 4)
-    kernel = Kernel({"LATENTSCALE_RESULTS": str(tmp_path)})
-    try:
-        kernel.reset()
-        kernel.execute(notebook)
-    finally:
-        kernel.close()
+    variables = {"LATENTSCALE_RESULTS": str(tmp_path)}
+    with closing(Kernels()) as kernels, kernels.new(variables=variables) as kernel:
+        kernel.run(notebook)
     assert list(tmp_path.glob("example/*/*.parquet"))

@@ -26,7 +26,7 @@ def test_json_equals_pythons_answer_and_progress_goes_to_stderr(capsys):
     )  # fmt: skip
     assert code == 0
     assert json.loads(out) == expected.to_dict()
-    assert "100%" in err
+    assert "10/10" in err
 
 
 def test_a_pilot_file_is_fitted_and_its_effect_replaced(capsys, tmp_path):

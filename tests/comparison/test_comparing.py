@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 import latentscale as ls
-from latentscale.comparison import METHODS
+from latentscale.comparison.methods import METHODS
 from latentscale.errors import LatentScaleError
 
 FORMULAS = ["y ~ x + (1 | g)", "y ~ x + m + (1 | g)"]

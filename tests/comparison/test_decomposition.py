@@ -3,9 +3,8 @@ import pandas as pd
 import pytest
 
 import latentscale as ls
-from latentscale.comparison import METHODS, analysis
-from latentscale.comparison.effects import share_interval
-from latentscale.uncertainty.delta import Quantity
+from latentscale.comparison import analysis
+from latentscale.comparison.methods import METHODS
 
 FORMULAS = ["y ~ x + c + (1 | g)", "y ~ x + c + m + kind + (1 | g)"]
 
@@ -91,15 +90,6 @@ def test_a_variance_on_the_boundary_is_valid_and_bootstrapped(survey, monkeypatc
     np.testing.assert_allclose(models.params, khb.params, atol=0.01)
     np.testing.assert_allclose(models.bse, khb.bse, rtol=0.05)
     assert "bootstrap" in models.variance_changes().attrs["intervals"]
-
-
-def test_fiellers_limits_are_where_the_test_rejects():
-    part = Quantity(np.array(1.0), {"fit": np.array([0.3, 0.1])})
-    whole = Quantity(np.array(2.0), {"fit": np.array([0.2, 0.6])})
-    for share in share_interval(part, whole, 0.95, 100):
-        difference = part - whole * share
-        assert abs(difference.value) / difference.se == pytest.approx(1.959964)
-    assert share_interval(part, whole - 1.0, 0.95, 100) == (-np.inf, np.inf)
 
 
 def test_a_balanced_design_has_no_indirect_effect_at_all():

@@ -6,6 +6,7 @@ import statsmodels.formula.api as smf
 import latentscale as ls
 from latentscale.comparison.propensity import construct, fit_latent
 from latentscale.comparison.scale_factors import FIVE, scale_factors
+from latentscale.inference.variance import plain_variance
 
 FORMULAS = ["y ~ x + (1 | g)", "y ~ x + c + m + (1 + x | g)"]
 
@@ -65,7 +66,9 @@ def test_scale_factors_agree_when_the_omitted_variable_is_normal():
 
     sub, star = models.fits[0], models.latent.to_numpy()
     problem = sub.design.problem
-    factors = scale_factors(problem, sub.estimate, fit_latent(problem, star), star)
+    linear = fit_latent(problem, star)
+    parts = linear.coefficients, linear.covariances, plain_variance(problem, linear)
+    factors = scale_factors(problem, sub.estimate, *parts, star.var())
     assert [getattr(factors, name) for name in FIVE] == pytest.approx(list(table["Model 1"]))
 
 

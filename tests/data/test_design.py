@@ -6,7 +6,8 @@ import pandas as pd
 import pytest
 
 from latentscale import limits
-from latentscale.data import UNSEEN, build_design
+from latentscale.data import build_design
+from latentscale.data.groups import UNSEEN
 from latentscale.errors import DataError, LatentScaleError, LimitError, ModelError
 
 RICH = "y ~ arm*center(x) + bs(m, df=4) + (1 + x | school) + (1 | school:arm)"

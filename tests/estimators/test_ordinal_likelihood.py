@@ -8,7 +8,14 @@ from scipy import optimize, special
 import plain
 from latentscale import limits
 from latentscale.errors import LimitError
-from latentscale.estimators import LINKS, Factor, cluster_scores, estimate, quadrature, surface
+from latentscale.estimators import (
+    LINKS,
+    Factor,
+    cluster_scores,
+    estimate,
+    ordinal_likelihood,
+    surface,
+)
 from latentscale.estimators.fixed_nodes import StillQuadrature
 from latentscale.estimators.kernels.quadrature import _TILE
 from latentscale.estimators.ordinal_likelihood import Quadrature, gauss_hermite
@@ -98,7 +105,7 @@ def test_a_cluster_of_thousands_does_not_underflow():
 def test_blocks_and_threads_do_not_change_the_numbers(monkeypatch):
     problem = plain.sample(60)
     whole = estimate(problem, points=7)
-    monkeypatch.setattr(quadrature, "BLOCK_ROWS", 50)
+    monkeypatch.setattr(ordinal_likelihood, "BLOCK_ROWS", 50)
     fits = []
     for threads in ("1", "3"):
         monkeypatch.setenv("OMP_NUM_THREADS", threads)
@@ -215,7 +222,7 @@ def test_clusters_of_several_tiles_equal_their_weighted_rows(link):
     )
     weighted = StandardForm(replace(problem, weights=np.full(len(problem.y), float(copies))))
     ours, expected = (
-        Quadrature(form).evaluate(weighted.start(), 15)
+        Quadrature(form).evaluate(starting_values(weighted), 15)
         for form in (StandardForm(repeated), weighted)
     )
     for found, wanted in zip(ours[:3], expected[:3], strict=True):

@@ -13,7 +13,6 @@ from pandas.testing import assert_frame_equal
 
 import latentscale as ls
 from latentscale.errors import ModelError, SeparationError
-from latentscale.fingerprint import fingerprint
 
 FITS = Path(__file__).parents[1] / "reference" / "fits"
 
@@ -148,12 +147,6 @@ def test_a_summary_needs_no_heavy_import():
     )
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert done.stdout.strip() == "[]", done.stderr
-
-
-def test_plots_and_prose_are_no_part_of_a_fits_fingerprint():
-    alone = fingerprint(["latentscale.inference.api"])
-    for presenter in ("plotting", "inference.summary"):
-        assert fingerprint(["latentscale.inference.api", f"latentscale.{presenter}"]) != alone
 
 
 def test_binary_cloglog_is_the_mirror_image_of_the_ordinal_model(survey):

@@ -13,7 +13,7 @@ import latentscale as ls
 from latentscale.errors import DataError, ModelError
 from latentscale.inference.averaging import averaged_cdf
 from latentscale.inference.drawing import draw_effects, draw_outcome
-from latentscale.inference.probabilities import category_probabilities, jacobian
+from latentscale.inference.probabilities import category_probabilities, with_jacobian
 
 ERRORS = {"logit": stats.logistic, "probit": stats.norm, "cloglog": stats.gumbel_l}
 
@@ -49,7 +49,8 @@ def test_jacobian_equals_finite_differences(survey, formula, options, kind):
         return category_probabilities(rows, fit.estimate.with_vector(vector), kind).ravel()
 
     expected = approx_fprime(fit.estimate.vector, probabilities, 1e-7)
-    assert_allclose(jacobian(rows, fit.estimate, kind).reshape(expected.shape), expected, atol=1e-6)
+    _, jacobian = with_jacobian(rows, fit.estimate, kind)
+    assert_allclose(jacobian.reshape(expected.shape), expected, atol=1e-6)
 
 
 def test_binary_cloglog_predictions_equal_statsmodels(survey):

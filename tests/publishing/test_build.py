@@ -93,6 +93,6 @@ def test_a_build_outside_a_book_says_how_to_get_one(tmp_path, monkeypatch):
 
 
 def test_a_missing_extra_is_named(monkeypatch):
-    monkeypatch.setattr(project, "_BOOK_EXTRA", ("not_installed",))
+    monkeypatch.setattr(project, "_BOOK_EXTRA", "not_installed")
     with pytest.raises(StudyError, match=r"need the \[book\] extra"):
         project.require_book_extra()

@@ -48,7 +48,7 @@ def test_a_run_outlives_a_dead_kernel_and_a_killed_worker_while_another_waits(to
         kernel.kill()
         kernel = held_kernel(held)
         held.unlink()
-        kernel.parent().kill()
+        kernel.parents()[1].kill()  # the worker, above the process that forks its kernels
         held_kernel(held)
         with local_run(toy, "second") as second:
             wait_for(lambda: "Waiting for another run" in (toy.folder / "second").read_text())

@@ -76,7 +76,7 @@ def test_a_fault_is_refused_before_any_work_with_file_key_and_cause(toy, change,
 @pytest.mark.parametrize(
     ("text", "complaint"),
     [
-        ("seed: 1\nseed: 2", "line 2: seed is given twice"),
+        ("seed: 1\nseed: 2", 'line 2: found duplicate key "seed"'),
         ("seed: !!python/name:math.pi", "not valid YAML"),
         ("seed: [1", "not valid YAML"),
         ("", "a params file is a mapping"),

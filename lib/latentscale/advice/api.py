@@ -1,7 +1,8 @@
 """`advise`: simulate a planned study, choose its estimator and trace its power."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from functools import partial
+from typing import Unpack
 
 import pandas as pd
 
@@ -17,6 +18,7 @@ from latentscale.errors import LimitError, ModelError
 from latentscale.inference.result import Fit
 from latentscale.limits import MAX_ADVICE_ROWS, MAX_SIMULATED_ROWS
 from latentscale.messages import listing
+from latentscale.options import PlanOptions, takes_options
 from latentscale.progress import progress_bar
 from latentscale.study.measures import summarise
 
@@ -25,27 +27,16 @@ _CURVE_SHARE = 0.3  # of the replications, at each further number of clusters
 _MEASURES = ("convergence", "bias", "relative_bias", "mse", "coverage")
 
 
+@takes_options
 def advise(
     pilot: Fit | None = None,
     *,
-    clusters: int | None = None,
-    cluster_size: int | Sequence[int] | None = None,
-    probabilities: Sequence[float] | None = None,
     effects: Mapping[str, float] | None = None,
-    intercept_variance: float | None = None,
-    icc: float | None = None,
-    slope_variance: float | None = None,
-    correlation: float | None = None,
-    binary: str | Sequence[str] | None = None,
     link: str | None = None,
-    test: str | None = None,
-    power: float = 0.8,
-    alpha: float = 0.05,
-    curve: Sequence[int] | None = None,
     points: int | None = None,
-    replications: int = 500,
     seed: int = 0,
     progress: bool = True,
+    **options: Unpack[PlanOptions],
 ) -> Advice:
     """Simulate a two-level design: which estimator suits it, and what power does it have?
 
@@ -57,33 +48,16 @@ def advise(
     pilot : Fit, optional
         A binary or ordinal fit with one grouping factor. Its estimates are taken as true, and its
         clusters' predictors are reused. `clusters`, `cluster_size` and `effects` change it.
-    clusters : int
-    cluster_size : int or list of int
-        The clusters take the sizes of a list in turn.
-    probabilities : list of float
-        The share of all rows in each category, low to high.
     effects : dict
         True coefficients, on the link's scale: of a predictor that varies "within" clusters, one
         that varies "between" them, and their "interaction". With a pilot, use its names.
-    intercept_variance, icc : float
-        The random intercept's variance, or the latent intraclass correlation that it implies.
-    slope_variance, correlation : float, optional
-        Of a random slope on the "within" predictor, and its correlation with the intercept.
-    binary : {"within", "between"} or a list of both, optional
-        Predictors that are two equal groups, coded -1/2 and 1/2. Others are standard normal.
     link : {"logit", "probit", "cloglog"}, optional
-    test : str, optional
-        The effect of interest; by default the first in `effects`, or the pilot's first.
-    power, alpha : float
-        The target power, and the level of the two-sided Wald tests and their intervals.
-    curve : list of int, optional
-        Numbers of clusters for the power curve, each simulated `replications` times. By default
-        four are chosen, and get fewer replications. An empty list skips the curve.
     points : int, optional
         Quadrature points, as in `fit`.
-    replications, seed : int
+    seed : int
     progress : bool
         Whether to show a progress bar.
+    **options
 
     Examples
     --------
@@ -94,7 +68,7 @@ def advise(
     >>> list(advice.power_curve.columns)
     ['power', 'power_mcse', 'samples']
     """
-    request = Request.checked(**locals())
+    request = Request.checked(effects=effects, link=link, points=points, seed=seed, **options)
     _check_work(request.clusters or 0, 1, request.replications)
     scenario = stated_scenario(request) if pilot is None else pilot_scenario(pilot, request)
     tested = _tested(scenario, request)

@@ -28,7 +28,7 @@ _Share = Annotated[float, Field(gt=0, lt=1)]
 
 
 class Request(BaseModel):
-    """See `advise` for the meaning of each field. None stands for an argument not given."""
+    """The bounds on `advise`'s arguments. None stands for an argument not given."""
 
     clusters: _Clusters | None
     cluster_size: Annotated[list[_Size], _Listed, Field(min_length=1)] | None

@@ -7,21 +7,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from latentscale.plotting import (
-    BLUE,
-    COLOURS,
-    GREEN,
-    GREY,
-    INDIGO,
-    INK,
-    MARKERS,
-    OLIVE,
-    ORANGE,
-    PINK,
-    SKY,
-    VERMILION,
-    WINE,
-)
+from latentscale import plotting
 
 
 class Look(NamedTuple):
@@ -33,40 +19,40 @@ class Look(NamedTuple):
 
 
 LOOKS = {
-    "linear_reml": Look("Linear REML", GREEN, "s"),
-    "logistic_pql": Look("PQL", VERMILION, "o"),
-    "logistic_ml": Look("ML", BLUE, "D"),
-    "logistic_penalised": Look("Penalised ML", PINK, "^"),
-    "logistic_laplace": Look("Laplace", SKY, "v"),
-    "logistic_mql": Look("MQL", WINE, "X"),
-    "logistic_pql2": Look("PQL2", ORANGE, "P"),
-    "logistic_pql_ml": Look("PQL (MSPL)", OLIVE, "<"),
-    "logistic_ml_mean": Look("ML, adapted at the mean", INDIGO, ">"),
-    "logistic_ml_fixed": Look("ML, fixed quadrature", GREY, "*"),
-    "probit_pql": Look("Probit PQL", ORANGE, "o"),
-    "probit_ml": Look("Probit ML", INDIGO, "D"),
-    "probit_mql": Look("Probit MQL", WINE, "X"),
-    "probit_marginal": Look("Marginal probit", OLIVE, "*"),
-    "probit_slope": Look("Probit ML, random slope", GREEN, "s"),
-    "linear_reml_psd": Look("Linear REML, valid covariance", OLIVE, "s"),
-    "logistic_pql_psd": Look("PQL, valid covariance", ORANGE, "o"),
-    "logistic_ml_7": Look("ML, 7 points", GREEN, "d"),
-    "logistic_ml_mean_7": Look("ML, 7 points at the mean", OLIVE, "<"),
-    "logistic_ml_100": Look("ML, 100 points", INK, "d"),
-    "logistic_ml_merged": Look("ML, categories merged", SKY, "v"),
-    "logistic_ml_partial": Look("ML, partial odds", INDIGO, ">"),
-    "gee": Look("GEE, exchangeable", OLIVE, "*"),
-    "gee_independence": Look("GEE, independence", WINE, "X"),
+    "linear_reml": Look("Linear REML", plotting.GREEN, "s"),
+    "logistic_pql": Look("PQL", plotting.VERMILION, "o"),
+    "logistic_ml": Look("ML", plotting.BLUE, "D"),
+    "logistic_penalised": Look("Penalised ML", plotting.PINK, "^"),
+    "logistic_laplace": Look("Laplace", plotting.SKY, "v"),
+    "logistic_mql": Look("MQL", plotting.WINE, "X"),
+    "logistic_pql2": Look("PQL2", plotting.ORANGE, "P"),
+    "logistic_pql_ml": Look("PQL (MSPL)", plotting.OLIVE, "<"),
+    "logistic_ml_mean": Look("ML, adapted at the mean", plotting.INDIGO, ">"),
+    "logistic_ml_fixed": Look("ML, fixed quadrature", plotting.GREY, "*"),
+    "probit_pql": Look("Probit PQL", plotting.ORANGE, "o"),
+    "probit_ml": Look("Probit ML", plotting.INDIGO, "D"),
+    "probit_mql": Look("Probit MQL", plotting.WINE, "X"),
+    "probit_marginal": Look("Marginal probit", plotting.OLIVE, "*"),
+    "probit_slope": Look("Probit ML, random slope", plotting.GREEN, "s"),
+    "linear_reml_psd": Look("Linear REML, valid covariance", plotting.OLIVE, "s"),
+    "logistic_pql_psd": Look("PQL, valid covariance", plotting.ORANGE, "o"),
+    "logistic_ml_7": Look("ML, 7 points", plotting.GREEN, "d"),
+    "logistic_ml_mean_7": Look("ML, 7 points at the mean", plotting.OLIVE, "<"),
+    "logistic_ml_100": Look("ML, 100 points", plotting.INK, "d"),
+    "logistic_ml_merged": Look("ML, categories merged", plotting.SKY, "v"),
+    "logistic_ml_partial": Look("ML, partial odds", plotting.INDIGO, ">"),
+    "gee": Look("GEE, exchangeable", plotting.OLIVE, "*"),
+    "gee_independence": Look("GEE, independence", plotting.WINE, "X"),
     # Ways to put nested models on one scale.
-    "posterior": Look("Posterior", BLUE, "D"),
-    "khb": Look("KHB", VERMILION, "o"),
-    "y-standardised": Look("y-standardised", GREEN, "s"),
-    "latent-fixed": Look("Latent-fixed", PINK, "^"),
-    "latent-mixed": Look("Latent-mixed", ORANGE, "v"),
-    "naive": Look("Naive", GREY, "X"),
+    "posterior": Look("Posterior", plotting.BLUE, "D"),
+    "khb": Look("KHB", plotting.VERMILION, "o"),
+    "y-standardised": Look("y-standardised", plotting.GREEN, "s"),
+    "latent-fixed": Look("Latent-fixed", plotting.PINK, "^"),
+    "latent-mixed": Look("Latent-mixed", plotting.ORANGE, "v"),
+    "naive": Look("Naive", plotting.GREY, "X"),
     # Benchmarks that are not estimates.
-    "published": Look("Published", INK, "x"),
-    "truth": Look("Truth", INK, "_"),
+    "published": Look("Published", plotting.INK, "x"),
+    "truth": Look("Truth", plotting.INK, "_"),
 }
 
 
@@ -79,15 +65,18 @@ def looks(names: Iterable[str]) -> dict[str, Look]:
     """The look of each name. One that `LOOKS` lacks gets a colour that the others leave free."""
     names = list(dict.fromkeys(names))
     taken = {LOOKS[name].colour for name in names if name in LOOKS}
-    spare = [pair for pair in zip(COLOURS, MARKERS, strict=True) if pair[0] not in taken]
-    spare = spare or [(INK, "o")]
+    pairs = zip(plotting.COLOURS, plotting.MARKERS, strict=True)
+    spare = [pair for pair in pairs if pair[0] not in taken] or [(plotting.INK, "o")]
     unknown = [name for name in names if name not in LOOKS]
     given = {name: Look(label(name), *spare[i % len(spare)]) for i, name in enumerate(unknown)}
     return {name: LOOKS.get(name) or given[name] for name in names}
 
 
-def legend_above(figure: Figure) -> None:
-    """Replace the panels' legends by one above them all, with estimators under their labels."""
+def finished(figure: Figure, x: str = "", y: str = "") -> Figure:
+    """The figure with one legend above all its panels, and with any axis labels that they share."""
+    for write, text in ((figure.supxlabel, x), (figure.supylabel, y)):
+        if text:
+            write(text)
     entries: dict[str, Any] = {}
     for axes in figure.axes:
         handles, names = axes.get_legend_handles_labels()
@@ -97,13 +86,16 @@ def legend_above(figure: Figure) -> None:
     if entries:
         columns = min(len(entries), 4)
         figure.legend([*entries.values()], [*entries], loc="outside upper center", ncols=columns)
+    return figure
 
 
 def reference_line(axes: Axes, value: float = 0.0, band: float = 0.0) -> None:
     """Mark the ideal value, and shade `band` on either side of it."""
-    axes.axhline(value, color=INK, linewidth=0.8, zorder=1)
+    axes.axhline(value, color=plotting.INK, linewidth=0.8, zorder=1)
     if band:
-        axes.axhspan(value - band, value + band, color=GREY, alpha=0.12, linewidth=0, zorder=0)
+        axes.axhspan(
+            value - band, value + band, color=plotting.GREY, alpha=0.12, linewidth=0, zorder=0
+        )
 
 
 def draw(axes: Axes, x: Any, rows: pd.DataFrame, measure: str, look: Look, **style: Any) -> None:

@@ -11,7 +11,7 @@ from latentscale import plotting
 from latentscale.book.bauer_2006 import scores as bauer_2006
 from latentscale.book.bauer_sterba import scores as bauer_sterba
 from latentscale.book.display import in_words, number, say, show_table, table_html, with_error
-from latentscale.book.looks import legend_above
+from latentscale.book.looks import finished
 from latentscale.book.scoring import VERDICTS, distance
 from latentscale.book.veilahti import scores as veilahti
 
@@ -65,8 +65,7 @@ def gap_figure(rows: pd.DataFrame) -> Figure | None:
     axes.set_yticks(range(len(names)), names)
     axes.set(ylim=(len(names) - 0.5, -0.5), xlabel="(ours − printed) ÷ tolerance")
     axes.xaxis.set_major_formatter(lambda value, _: number(value, 0))
-    legend_above(figure)
-    return figure
+    return finished(figure)
 
 
 def show_by_reason(rows: pd.DataFrame) -> None:

@@ -20,22 +20,14 @@ _MISSING = re.compile(r"missing=\{('[^']*'|\"[^\"]*\"): (\[[^]]*\])\}")
 
 
 @contextmanager
-def advice_as_flags() -> Iterator[None]:
-    """Reword the advice in an error from Python's keywords to the command's options."""
+def advice_as_flags(*, design: bool = False) -> Iterator[None]:
+    """Reword the keywords in an error and, with `design`, the bare names of `advise`'s."""
     try:
         yield
     except LatentScaleError as error:
-        message = _KEYWORD.sub(_as_flag, _MISSING.sub(_as_missing_flag, str(error)))
+        message = _DESIGN_NAME.sub(_as_design_flag, str(error)) if design else str(error)
+        message = _KEYWORD.sub(_as_flag, _MISSING.sub(_as_missing_flag, message))
         raise type(error)("".join(c if c.isprintable() else " " for c in message)) from error
-
-
-@contextmanager
-def design_names_as_flags() -> Iterator[None]:
-    """Reword the arguments of `advise` that an error names as the command's options."""
-    try:
-        yield
-    except LatentScaleError as error:
-        raise type(error)(_DESIGN_NAME.sub(_as_design_flag, str(error))) from error
 
 
 def _as_design_flag(name: re.Match[str]) -> str:

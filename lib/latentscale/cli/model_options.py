@@ -59,16 +59,17 @@ _SPELLINGS: dict[str, tuple[Any, str, str]] = {
     "int": (int, "N", ""),
     "float": (float, "X", ""),
     "list": (str, "A,B,C", " Quote a comma: 'no,\"yes, often\"'."),
-    "list of str": (list[str], "COLUMN", " Repeat for more."),
+    "list of numbers": (str, "N,N..", ""),
+    "list of str": (list[str], "NAME", " Repeat for more."),
     "dict of lists": (list[str], "COLUMN=CODES", " Write income=77,88, and repeat for more."),
 }
 """By an option's kind: its flag's type, its placeholder and a hint. Any other kind is one word."""
 
 
-def with_flags(options: type, without: Sequence[str] = ()) -> Callable[[Function], Function]:
-    """Give a command, as its `**flags`, a flag for each of these options and those of reading."""
+def with_flags(without: Sequence[str] = (), **panels: type) -> Callable[[Function], Function]:
+    """Give a command, as its `**flags`, a flag for each option of reading and of `panels`."""
     hints = {}
-    for panel, group in (("Model", options), ("File", ReadOptions)):
+    for panel, group in (panels | {"File": ReadOptions}).items():
         for name, option in declared(group).items():
             kind, metavar, hint = _SPELLINGS.get(option.kind, (str, "TEXT", ""))
             if name not in without:
@@ -84,7 +85,8 @@ def with_flags(options: type, without: Sequence[str] = ()) -> Callable[[Function
 
 def given(group: type, flags: dict[str, Any]) -> dict[str, Any]:
     """The flags of a group that were given, as Python's options."""
-    readers: dict[str, Any] = {"list": split_list, "dict of lists": split_missing}
+    readers: dict[str, Any] = dict.fromkeys(("list", "list of numbers"), split_list)
+    readers["dict of lists"] = split_missing
     return {
         name: readers.get(option.kind, lambda value: value)(flags[name])
         for name, option in declared(group).items()

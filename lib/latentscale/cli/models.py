@@ -12,7 +12,7 @@ from latentscale.options import ComparisonOptions, ModelOptions, ReadOptions
 _COMPARISONS = "posterior (default), khb, y-standardised, latent-fixed, latent-mixed or naive."
 
 
-@with_flags(ModelOptions)
+@with_flags(Model=ModelOptions)
 def fit(
     file: File,
     formula: Annotated[str, Argument(help='In quotes, such as "y ~ x + (1 | school)".')],
@@ -35,7 +35,7 @@ def fit(
         show((result.to_dict if as_json else result.summary)(profile=intervals))
 
 
-@with_flags(ComparisonOptions, without=["nominal"])
+@with_flags(Model=ComparisonOptions, without=["nominal"])
 def compare(
     file: File,
     formulas: Annotated[list[str], Argument(help="Two or more, in quotes, the full model last.")],

@@ -1,64 +1,25 @@
 """`latentscale advise`."""
 
-from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Argument, Option
 
 import latentscale as ls
-from latentscale.cli.errors import advice_as_flags, design_names_as_flags
-from latentscale.cli.model_options import Json, Method, flag, given, show, split_list, with_flags
+from latentscale.cli.errors import advice_as_flags
+from latentscale.cli.model_options import Json, Method, flag, given, show, with_flags
 from latentscale.errors import ModelError
-from latentscale.options import DesignOptions, ModelOptions, ReadOptions
+from latentscale.options import DesignOptions, ModelOptions, PlanOptions, ReadOptions
 
-_design = partial(flag, "Design")
-
-
-def _question(metavar: str, text: str) -> Any:
-    return Option(help=text, metavar=metavar, rich_help_panel="Simulation")
+_EFFECT = "A true coefficient: within, between, interaction, or the pilot's. Repeat for more."
 
 
-@with_flags(ModelOptions, without=["family", "link", "covariance", "nominal"])
+@with_flags(Design=PlanOptions, Model=ModelOptions, without=["family", "covariance", "nominal"])
 def advise(
     file: Annotated[Path | None, Argument(help="Pilot data, in place of a stated design.")] = None,
     formula: Annotated[str | None, Argument(help="The model to fit to the pilot data.")] = None,
-    clusters: Annotated[int | None, _design("N", "The number of clusters.")] = None,
-    cluster_size: Annotated[
-        str | None, _design("N[,N..]", "Rows per cluster. Several sizes are used in turn.")
-    ] = None,
-    probabilities: Annotated[
-        str | None, _design("P,P[,P..]", "The share of each category, low to high.")
-    ] = None,
-    effect: Annotated[
-        list[str] | None,
-        _design(
-            "NAME=VALUE",
-            "A true coefficient: within, between, interaction, or one of the pilot's. Repeat for "
-            "more.",
-        ),
-    ] = None,
-    intercept_variance: Annotated[float | None, _design("V", "Of the random intercept.")] = None,
-    icc: Annotated[
-        float | None, _design("R", "The latent intraclass correlation, in place of that variance.")
-    ] = None,
-    slope_variance: Annotated[float | None, _design("V", "Of a random slope on within.")] = None,
-    correlation: Annotated[float | None, _design("R", "Of the random intercept and slope.")] = None,
-    binary: Annotated[
-        list[str] | None,
-        _design("NAME", "within or between: two equal groups, not a standard normal predictor."),
-    ] = None,
-    link: Annotated[str | None, _design("NAME", "logit (default), probit or cloglog.")] = None,
-    test: Annotated[
-        str | None, _question("NAME", "The effect to test. Default: the first.")
-    ] = None,
-    power: Annotated[float, _question("P", "The target power.")] = 0.8,
-    alpha: Annotated[float, _question("P", "The level of the two-sided tests.")] = 0.05,
-    curve: Annotated[
-        str | None, _question("N,N..", "Numbers of clusters for the power curve.")
-    ] = None,
-    replications: Annotated[int, _question("N", "Samples to draw.")] = 500,
-    seed: Annotated[int, _question("N", "Of the random numbers.")] = 0,
+    effect: Annotated[list[str] | None, flag("Design", "NAME=VALUE", _EFFECT)] = None,
+    seed: Annotated[int, flag("Design", "N", "Of the random numbers, by default 0.")] = 0,
     progress: Annotated[bool, Option(help="Show a progress bar.")] = True,
     method: Method = None,
     as_json: Json = False,
@@ -73,6 +34,7 @@ def advise(
 
     latentscale advise wine.csv "rating ~ temp + (1 | judge)" --clusters 20
     """
+    link = flags.pop("link")  # of the pilot's fit if there is one, and else of the design
     reading, fitting = given(ReadOptions, flags), given(DesignOptions, flags)
     fitting |= {"method": method} if method else {}
     effects, pilot = _split_effects(effect), None
@@ -86,28 +48,10 @@ def advise(
         elif unused := [*reading, *fitting]:
             name = unused[0].replace("_", "-")
             raise ModelError(f"--{name} applies to pilot data, and no file was given.")
-    with advice_as_flags(), design_names_as_flags():
-        advice = ls.advise(
-            pilot,
-            clusters=clusters,
-            cluster_size=split_list(cluster_size),
-            probabilities=split_list(probabilities),
-            effects=effects or None,
-            intercept_variance=intercept_variance,
-            icc=icc,
-            slope_variance=slope_variance,
-            correlation=correlation,
-            binary=binary or None,
-            link=link,
-            test=test,
-            power=power,
-            alpha=alpha,
-            curve=split_list(curve),
-            points=flags["points"],
-            replications=replications,
-            seed=seed,
-            progress=progress,
-        )
+    options = given(PlanOptions, flags)
+    options.update(link=link, points=flags["points"], seed=seed)
+    with advice_as_flags(design=True):
+        advice = ls.advise(pilot, effects=effects or None, progress=progress, **options)
     show(advice.to_dict() if as_json else advice)
 
 

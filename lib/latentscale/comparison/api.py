@@ -14,12 +14,7 @@ from latentscale.estimators.api import LATENT_METHODS
 from latentscale.inference.standardisation import check_variance
 from latentscale.limits import MAX_RESAMPLES
 from latentscale.messages import listing
-from latentscale.options import (
-    ComparisonOptions,
-    DesignOptions,
-    only,
-    takes_options,
-)
+from latentscale.options import ComparisonOptions, DesignOptions, only, takes_options
 
 _FEWEST_RESAMPLES = 20
 

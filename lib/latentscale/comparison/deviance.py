@@ -19,8 +19,8 @@ import numpy as np
 
 from latentscale.arrays import Floats
 from latentscale.comparison.posterior import Residuals
+from latentscale.estimators import Factor
 from latentscale.estimators.clusters import Clusters
-from latentscale.estimators.problem import Factor
 
 
 @dataclass(frozen=True)

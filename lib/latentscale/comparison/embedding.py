@@ -7,7 +7,8 @@ import numpy as np
 
 from latentscale.arrays import Floats
 from latentscale.errors import ModelError
-from latentscale.estimators.problem import Factor, Problem, nesting
+from latentscale.estimators import Factor, Problem
+from latentscale.estimators.problem import nesting
 from latentscale.estimators.whitening import whitening
 
 _NEGLIGIBLE = 1e-7  # share of a column's length
@@ -58,11 +59,6 @@ def embed(sub: Problem, full: Problem, basis: Basis) -> Embedding:
     counts = [sum(factor.free.sum() for factor in model.factors) for model in (sub, full)]
     fixed = basis.express(sub.linear_design)
     return Embedding(fixed, hosts, tuple(random), counts[0] == counts[1])
-
-
-def symmetric_mask(factor: Factor) -> Floats:
-    """(q, q) ones where a covariance is estimated."""
-    return (factor.free | factor.free.T).astype(float)
 
 
 def _host(factor: Factor, full: Problem) -> int:

@@ -21,7 +21,7 @@ from latentscale.comparison.common_scale import (
     from_linear,
     linear_coefficients,
 )
-from latentscale.comparison.embedding import Basis, embed, fixed_basis, symmetric_mask
+from latentscale.comparison.embedding import Basis, embed, fixed_basis
 from latentscale.estimators import Problem
 from latentscale.uncertainty.delta import Quantity, Source
 from latentscale.uncertainty.sandwich import Units
@@ -45,7 +45,7 @@ def solve_khb(
         regression = Regression(_projection(embedding.fixed) @ basis.loadings, error)  # [I T]
         coefficients = regression(beta)  # b1 + T b2
         covariances = [
-            full.covariances[host].between(np.linalg.pinv(mapping)) * symmetric_mask(factor)
+            full.covariances[host].between(np.linalg.pinv(mapping)) * (factor.free | factor.free.T)
             for factor, host, mapping in zip(
                 problem.factors, embedding.hosts, embedding.random, strict=True
             )

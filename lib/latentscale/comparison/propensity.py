@@ -7,14 +7,8 @@ from typing import Literal
 import numpy as np
 
 from latentscale.arrays import Floats
+from latentscale.comparison import latent
 from latentscale.comparison.embedding import innermost_first
-from latentscale.comparison.latent import (
-    cut_points,
-    error_bounds,
-    error_mean,
-    error_sign,
-    truncated_quantile,
-)
 from latentscale.errors import ModelError
 from latentscale.estimators import LINKS, Estimate, Problem, estimate
 from latentscale.estimators.clusters import Clusters
@@ -91,14 +85,15 @@ def draw_error(
 
     The error of a cloglog model is moved to a mean of zero, and the cut-points with it.
     """
-    link, bounds = LINKS[problem.link], error_bounds(problem, fitted, predictor)
-    error = truncated_quantile(link, *bounds, rng.random(len(predictor)))
-    return link.cdf(error), error_sign(problem) * error - error_mean(problem)
+    link, bounds = LINKS[problem.link], latent.error_bounds(problem, fitted, predictor)
+    error = latent.truncated_quantile(link, *bounds, rng.random(len(predictor)))
+    return link.cdf(error), latent.error_sign(problem) * error - latent.error_mean(problem)
 
 
 def agreement(problem: Problem, fitted: Estimate, response: Floats) -> float:
     """The share of rows whose y* lies in their own category: sign agreement, if binary."""
-    cuts, y = cut_points(problem, fitted) - error_mean(problem), problem.y.astype(np.int64)
+    cuts = latent.cut_points(problem, fitted) - latent.error_mean(problem)
+    y = problem.y.astype(np.int64)
     return float(np.mean((cuts[y] < response) & (response <= cuts[y + 1])))
 
 

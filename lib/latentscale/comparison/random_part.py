@@ -10,7 +10,7 @@ import numpy as np
 
 from latentscale.arrays import Floats
 from latentscale.comparison.embedding import Embedding
-from latentscale.estimators.problem import Problem
+from latentscale.estimators import Problem
 from latentscale.estimators.whitening import whitening
 from latentscale.uncertainty.delta import Quantity, known, stack
 

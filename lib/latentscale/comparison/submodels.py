@@ -72,14 +72,9 @@ class _Profile:
 class LatentResponse:
     """y* under the full `problem`, ready for its submodels.
 
-    Parameters
-    ----------
-    anchor : ScaledModel
-        The full model's parameters, with their errors.
-    residuals : callable
-        Gives the moments of r, from the factors' order and their (n, Q) terms.
-    match : bool
-        Whether to anchor the variances. A y* whose own fit is the anchor needs none.
+    `anchor` is the full model's parameters, with their errors. `residuals` gives the moments of r,
+    from the factors' order and their (n, Q) terms. `match` anchors the variances, which a y* whose
+    own fit is the anchor does not need.
     """
 
     def __init__(

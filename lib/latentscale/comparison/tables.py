@@ -33,6 +33,7 @@ class ComparedModels:
         self.formulas = [design.formula for design in self._designs]
         self.labels = [f"Model {number}" for number in range(1, len(self.formulas) + 1)]
         self.nobs = self.full.nobs
+        self._models = list(zip(self.labels, self._designs, self._solution.models, strict=True))
         self.n_dropped, self.dropped = self.full.design.n_dropped, self.full.design.dropped
 
     @property
@@ -63,20 +64,18 @@ class ComparedModels:
                 group.name: pd.DataFrame(covariance.value, group.terms, group.terms, copy=True)
                 for group, covariance in zip(design.groups, model.covariances, strict=True)
             }
-            for design, model in zip(self._designs, self._solution.models, strict=True)
+            for _, design, model in self._models
         ]
 
     @property
     def residual_variance(self) -> pd.Series:
         """The variance of y* that each model leaves to single observations."""
-        return pd.Series(
-            [float(m.variance.residual.value) for m in self._solution.models], self.labels
-        )
+        return pd.Series({label: float(m.variance.residual.value) for label, _, m in self._models})
 
     @property
     def r_squared(self) -> pd.Series:
         """The share of the variance of y* that each model's fixed effects explain."""
-        return pd.Series([float(m.r_squared.value) for m in self._solution.models], self.labels)
+        return pd.Series({label: float(m.r_squared.value) for label, _, m in self._models})
 
     @property
     def fits(self) -> tuple[Fit, ...]:
@@ -108,9 +107,7 @@ class ComparedModels:
     def tidy(self, alpha: float = 0.05) -> pd.DataFrame:
         """A row per model and fixed effect, with its standard error and interval."""
         tables = []
-        for label, design, model in zip(
-            self.labels, self._designs, self._solution.models, strict=True
-        ):
+        for label, design, model in self._models:
             beta = model.coefficients
             numbers = interval_columns(beta, wald_limits(beta, alpha))
             tables.append(pd.DataFrame({"model": label, "term": list(design.columns), **numbers}))
@@ -207,9 +204,7 @@ class ComparedModels:
 
         columns = {
             label: dict(zip(names(design), pick(getattr(model, part)), strict=True))
-            for label, design, model in zip(
-                self.labels, self._designs, self._solution.models, strict=True
-            )
+            for label, design, model in self._models
         }
         index = list(dict.fromkeys(name for column in columns.values() for name in column))
         return pd.DataFrame(columns, index=index, dtype=float)

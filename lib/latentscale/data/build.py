@@ -27,8 +27,8 @@ from latentscale.data.io.labels import value_labels
 from latentscale.data.matrices import Coding, check_rank, code_terms, evaluate, term_name
 from latentscale.data.outcome import Outcome, code_outcome
 from latentscale.errors import LimitError, ModelError
+from latentscale.estimators import Family, Problem
 from latentscale.estimators.links import link_named
-from latentscale.estimators.problem import Family, Problem
 from latentscale.messages import listing
 from latentscale.options import DesignOptions, takes_options
 

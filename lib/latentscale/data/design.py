@@ -14,7 +14,7 @@ from latentscale.data.columns import Column, clean_column
 from latentscale.data.groups import UNSEEN, Grouping, match_levels
 from latentscale.data.matrices import Coding
 from latentscale.errors import DataError
-from latentscale.estimators.problem import Problem
+from latentscale.estimators import Problem
 from latentscale.messages import listing
 
 

@@ -13,7 +13,7 @@ from latentscale.data.columns import Column, to_numbers
 from latentscale.data.formula import RandomPart
 from latentscale.data.matrices import Coding, check_rank, code_terms
 from latentscale.errors import DataError, LimitError, ModelError
-from latentscale.estimators.problem import Factor
+from latentscale.estimators import Factor
 from latentscale.messages import listing, plain
 
 UNSEEN = -1

@@ -12,7 +12,7 @@ from latentscale import limits
 from latentscale.arrays import Floats, Ints
 from latentscale.data.columns import Column, tidy_label, to_numbers
 from latentscale.errors import DataError, LimitError, ModelError
-from latentscale.estimators.problem import Family
+from latentscale.estimators import Family
 from latentscale.messages import listing, plain
 
 _NO_AND_YES = (("no", "yes"), ("n", "y"), ("false", "true"))

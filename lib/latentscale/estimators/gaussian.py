@@ -92,14 +92,9 @@ class LeastSquares(NamedTuple):
 class GaussianLikelihood:
     """The likelihood of G, relative to the residual variance, with beta profiled out.
 
-    Parameters
-    ----------
-    sums, total : array
-        Z'W[Z X y] per cluster and [X y]'W[X y]. Both are overwritten.
-    restricted : bool
-        REML, not ML.
-    freedom : float, optional
-        The residual degrees of freedom, or None where the residual variance is known to be 1.
+    `sums` and `total` are Z'W[Z X y] per cluster and [X y]'W[X y], and are overwritten.
+    `restricted` chooses REML. `freedom` is the residual degrees of freedom, or None where the
+    residual variance is known to be 1.
     """
 
     def __init__(

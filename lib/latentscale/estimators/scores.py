@@ -22,10 +22,8 @@ def cluster_scores(problem: Problem, fitted: Estimate, codes: Ints) -> Floats:
     For a linear fit, or an ML fit with at most one grouping factor or with two by nested
     quadrature. Each of their clusters must lie within one of those of `codes` (n,).
     """
-    owners = [factor.within(codes) for factor in problem.factors]
-    if any(own is None for own in owners):
-        raise ModelError("Each cluster of the random effects must lie within one robust cluster.")
     if problem.family == "linear":
+        _owners(problem, codes)
         # The score is X' inverse(V) (y - X b), and inverse(V) takes the predicted effects off.
         residuals = problem.y - linear_predictor(problem, fitted, fitted.modes)
         pull = problem.likelihood_weights * residuals / fitted.residual_variance
@@ -46,6 +44,14 @@ def cluster_scores(problem: Problem, fitted: Estimate, codes: Ints) -> Floats:
     scores = np.concatenate([part.scores for part in rule.parts(phi, points)])
     hessian = exact_hessian(partial(rule.evaluate, points=points), phi).hessian
     assert hessian is not None
-    if owners:  # the scores are those of the outermost clusters
-        scores = Clusters(min(map(np.asarray, owners), key=len)).sum(scores)
+    if owners := _owners(problem, codes):  # the scores are those of the outermost clusters
+        scores = Clusters(min(owners, key=len)).sum(scores)
     return scores @ invert_information(hessian) @ form.vector_map.T
+
+
+def _owners(problem: Problem, codes: Ints) -> list[Ints]:
+    """Per factor, the cluster of `codes` that holds each of its own. Refuses any that is split."""
+    owners = [own for factor in problem.factors if (own := factor.within(codes)) is not None]
+    if len(owners) < len(problem.factors):
+        raise ModelError("Each cluster of the random effects must lie within one robust cluster.")
+    return owners

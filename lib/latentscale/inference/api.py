@@ -5,8 +5,7 @@ from typing import Any, Unpack
 from latentscale.data.build import build_design
 from latentscale.data.design import Design
 from latentscale.errors import ConvergenceError, SeparationError
-from latentscale.estimators import estimate
-from latentscale.estimators.results import Estimate
+from latentscale.estimators import Estimate, estimate
 from latentscale.inference.result import Fit
 from latentscale.messages import listing
 from latentscale.options import DesignOptions, EstimatorOptions, ModelOptions, only, takes_options

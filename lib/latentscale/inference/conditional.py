@@ -11,9 +11,8 @@ from dataclasses import replace
 import numpy as np
 
 from latentscale.arrays import Floats
-from latentscale.estimators import LINKS
-from latentscale.estimators.problem import Problem
-from latentscale.estimators.results import Estimate, linear_predictor
+from latentscale.estimators import LINKS, Estimate, Problem
+from latentscale.estimators.results import linear_predictor
 from latentscale.estimators.several_factors.sparse import SparseSystem
 from latentscale.inference.probabilities import by_parameters, locations
 

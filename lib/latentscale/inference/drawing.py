@@ -8,9 +8,8 @@ from scipy.special import ndtri
 
 from latentscale.arrays import Floats, Ints
 from latentscale.errors import LimitError, ModelError
-from latentscale.estimators import LINKS
-from latentscale.estimators.problem import Problem
-from latentscale.estimators.results import Estimate, linear_predictor
+from latentscale.estimators import LINKS, Estimate, Problem
+from latentscale.estimators.results import linear_predictor
 from latentscale.inference.probabilities import (
     Kind,
     category_probabilities,

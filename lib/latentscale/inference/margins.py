@@ -3,14 +3,12 @@
 Standard errors are by the delta method, with the predictors taken as fixed.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import product
 from math import prod
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -21,7 +19,7 @@ from latentscale.data.columns import as_list
 from latentscale.data.design import Design
 from latentscale.data.formula import categorical_column
 from latentscale.errors import DataError, LimitError, ModelError
-from latentscale.estimators.problem import Problem
+from latentscale.estimators import Problem
 from latentscale.inference.parameters import Parameters
 from latentscale.inference.prediction import encode, outcome_labels, prediction_columns
 from latentscale.inference.probabilities import Kind, chunks, with_jacobian
@@ -132,7 +130,7 @@ class _Scenario:
     frame: pd.DataFrame
     shares: Floats
 
-    def setting(self, name: str, value: Any) -> _Scenario:
+    def setting(self, name: str, value: Any) -> Self:
         _check_predictor(self.fit.design, name)
         frame = self.frame.copy(deep=False)
         frame[name] = value
@@ -236,7 +234,7 @@ def _collect(
         *(pd.Series(part).factorize() for part in zip(*keys, strict=True)), strict=True
     )
     index = pd.MultiIndex(levels, codes, names=[*names, labels.name]) if names else labels
-    return fit.vector.dot(stacked[:, 1:]).at(stacked[:, 0]), index
+    return fit._vector.dot(stacked[:, 1:]).at(stacked[:, 0]), index
 
 
 def _effect_table(

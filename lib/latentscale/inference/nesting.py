@@ -7,7 +7,7 @@ import numpy as np
 from latentscale.arrays import Bools, Floats
 from latentscale.data.design import Design
 from latentscale.errors import ModelError
-from latentscale.estimators.problem import Factor, Problem
+from latentscale.estimators import Factor, Problem
 from latentscale.inference.prediction import encode
 from latentscale.messages import listing
 

@@ -9,7 +9,7 @@ import pandas as pd
 
 from latentscale.arrays import Floats
 from latentscale.data.design import Design
-from latentscale.estimators.results import Estimate, Record
+from latentscale.estimators import Estimate, Record
 from latentscale.inference import variance
 from latentscale.uncertainty.delta import Quantity, from_covariance
 from latentscale.uncertainty.intervals import wald_columns
@@ -81,7 +81,7 @@ class Parameters:
         return {group.name: len(modes) for group, modes in pairs}
 
     @cached_property
-    def vector(self) -> Quantity:
+    def _vector(self) -> Quantity:
         """`estimate.vector` with its sampling error. Every interval rests on it."""
         return from_covariance(self.estimate.vector, self.estimate.vcov)
 
@@ -114,7 +114,7 @@ class Parameters:
     def thresholds_se(self) -> pd.Series:
         """The standard errors of `thresholds`."""
         return pd.Series(
-            self.vector[self.estimate.layout.thresholds].se, self.design.threshold_names
+            self._vector[self.estimate.layout.thresholds].se, self.design.threshold_names
         )
 
     @property
@@ -125,7 +125,7 @@ class Parameters:
     @property
     def nominal_effects_se(self) -> pd.DataFrame:
         """The standard errors of `nominal_effects`."""
-        return self._by_threshold(self.vector.se)
+        return self._by_threshold(self._vector.se)
 
     def conf_int(self, alpha: float = 0.05) -> pd.DataFrame:
         """Wald intervals for `params`, as the columns `ci_low` and `ci_high`."""
@@ -230,7 +230,7 @@ class Parameters:
 
     @property
     def _coefficients(self) -> Quantity:
-        return self.vector[self.estimate.layout.coefficients]
+        return self._vector[self.estimate.layout.coefficients]
 
     def _wald_table(self, alpha: float) -> pd.DataFrame:
         return pd.DataFrame(wald_columns(self._coefficients, alpha), list(self.design.columns))

@@ -11,7 +11,7 @@ from latentscale.data.cases import as_frame
 from latentscale.data.design import Design
 from latentscale.data.groups import UNSEEN
 from latentscale.errors import DataError
-from latentscale.estimators.problem import Problem
+from latentscale.estimators import Problem
 from latentscale.inference.conditional import random_part_error
 from latentscale.inference.parameters import Parameters
 from latentscale.inference.probabilities import (
@@ -22,13 +22,8 @@ from latentscale.inference.probabilities import (
     with_jacobian,
 )
 from latentscale.messages import listing, plain
+from latentscale.uncertainty import intervals
 from latentscale.uncertainty.delta import Quantity, Source
-from latentscale.uncertainty.intervals import (
-    Uncertain,
-    interval_columns,
-    probability_limits,
-    wald_limits,
-)
 
 
 def outcome_labels(design: Design) -> pd.Index:
@@ -98,17 +93,17 @@ def prediction_table(
     rows, complete, index = encode(fit.design, data, kind)
     labels = outcome_labels(fit.design)
     numbers = _padded(_predictions(fit, rows, kind, len(labels)), complete)
-    columns = prediction_columns(fit, Uncertain(*numbers.reshape(-1, 3).T), alpha)
+    columns = prediction_columns(fit, intervals.Uncertain(*numbers.reshape(-1, 3).T), alpha)
     table = pd.DataFrame(columns, index=index.repeat(len(labels)))
     return table.set_index(labels.take(np.tile(np.arange(len(labels)), len(index))), append=True)
 
 
 def prediction_columns(
-    fit: Parameters, one: Quantity | Uncertain, alpha: float
+    fit: Parameters, one: Quantity | intervals.Uncertain, alpha: float
 ) -> dict[str, Floats]:
     """Predictions with intervals. Those of probabilities are formed on the logit scale."""
-    limits = wald_limits if fit.family == "linear" else probability_limits
-    return interval_columns(one, limits(one, alpha))
+    limits = intervals.wald_limits if fit.family == "linear" else intervals.probability_limits
+    return intervals.interval_columns(one, limits(one, alpha))
 
 
 def _predictions(fit: Parameters, rows: Problem, kind: Kind, width: int) -> Floats:
@@ -123,7 +118,7 @@ def _predictions(fit: Parameters, rows: Problem, kind: Kind, width: int) -> Floa
             slopes = predictor_slopes(piece, estimate, kind)[:, :, None]
             gradient = gradient + slopes * response[part, None]
             effects[Source("random effects")] = slopes * np.sqrt(variance[part, None, None])
-        one = fit.vector.dot(gradient) + Quantity(np.zeros_like(values), effects)
+        one = fit._vector.dot(gradient) + Quantity(np.zeros_like(values), effects)
         numbers[part] = np.stack([values, one.se, one.df], axis=-1)
     return numbers
 

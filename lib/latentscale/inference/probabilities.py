@@ -11,9 +11,9 @@ import numpy as np
 
 from latentscale.arrays import Floats
 from latentscale.errors import ModelError
+from latentscale.estimators import Estimate, Problem
 from latentscale.estimators.layout import Layout
-from latentscale.estimators.problem import Problem
-from latentscale.estimators.results import Estimate, linear_predictor
+from latentscale.estimators.results import linear_predictor
 from latentscale.inference.averaging import averaged_cdf
 
 Kind = Literal["population", "typical", "cluster"]

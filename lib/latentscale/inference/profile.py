@@ -20,11 +20,9 @@ from functools import partial
 import numpy as np
 
 from latentscale.arrays import Bools, Floats
-from latentscale.estimators import surface
+from latentscale.estimators import Estimate, Problem, surface
 from latentscale.estimators.differences import differentiate
 from latentscale.estimators.newton import Evaluation, difference_hessian, maximise
-from latentscale.estimators.problem import Problem
-from latentscale.estimators.results import Estimate
 from latentscale.uncertainty.intervals import critical_value
 
 _Square = Callable[[Floats], float]  # g^2, which is smooth at the edge, where g is not

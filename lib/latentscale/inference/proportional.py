@@ -8,9 +8,8 @@ from scipy.special import chdtrc
 
 from latentscale import estimators
 from latentscale.errors import ModelError
+from latentscale.estimators import Estimate, Problem
 from latentscale.estimators.newton import exact_hessian
-from latentscale.estimators.problem import Problem
-from latentscale.estimators.results import Estimate
 from latentscale.inference.hypotheses import check_has_likelihood
 from latentscale.inference.parameters import Parameters
 from latentscale.inference.probabilities import count_crossed

@@ -11,9 +11,7 @@ from numbers import Real
 import numpy as np
 
 from latentscale.errors import ModelError
-from latentscale.estimators import LINKS
-from latentscale.estimators.problem import Problem
-from latentscale.estimators.results import Estimate
+from latentscale.estimators import LINKS, Estimate, Problem
 from latentscale.inference.variance import Number, fitted_variance, latent_variance
 from latentscale.uncertainty.delta import from_covariance
 

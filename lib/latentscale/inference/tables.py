@@ -22,7 +22,7 @@ def tidy(fit: Parameters, variances: pd.DataFrame, alpha: float) -> pd.DataFrame
     order = np.concatenate(parts)
     components = np.repeat(["fixed", "threshold", "nominal"], [len(part) for part in parts])
     labels = {"component": components, "group": None, "term": list(names[order])}
-    table = pd.DataFrame(labels | wald_columns(fit.vector[order], alpha))
+    table = pd.DataFrame(labels | wald_columns(fit._vector[order], alpha))
     # An empty table would have a say in the types of the columns.
     return pd.concat([table, variances], ignore_index=True) if len(variances) else table
 

@@ -15,8 +15,7 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 
 from latentscale.errors import ModelError
-from latentscale.estimators.problem import Problem
-from latentscale.estimators.results import Estimate
+from latentscale.estimators import Estimate, Problem
 from latentscale.uncertainty.delta import Quantity, known
 
 Number = TypeVar("Number", float, Quantity)

@@ -21,11 +21,10 @@ import numpy as np
 import pandas as pd
 
 from latentscale.arrays import Floats, Ints
-from latentscale.errors import LimitError, ModelError
-from latentscale.estimators import LINKS
+from latentscale.errors import ModelError
+from latentscale.estimators import LINKS, Factor, Family, Problem
 from latentscale.estimators.links import link_named
-from latentscale.estimators.problem import Factor, Family, Problem
-from latentscale.limits import MAX_SIMULATED_ROWS
+from latentscale.simulation import check_size
 from latentscale.simulation.categories import check_probabilities, normal_grid, thresholds_for
 
 FIXED_EFFECTS = ("gamma10", "gamma01", "gamma11")
@@ -207,6 +206,5 @@ def _memberships(clusters: int, cluster_size: int | Sequence[int] | Ints) -> Int
         raise ModelError(f"clusters must be a positive whole number, not {clusters!r}.")
     if sizes.dtype.kind not in "iu" or sizes.shape not in ((), (clusters,)) or sizes.min() < 1:
         raise ModelError("cluster_size must be a positive whole number, or one per cluster.")
-    if sizes.mean() * clusters > MAX_SIMULATED_ROWS:
-        raise LimitError(f"A simulated sample can have at most {MAX_SIMULATED_ROWS:,} rows.")
+    check_size(clusters, sizes.mean())
     return np.repeat(np.arange(clusters, dtype=np.int64), sizes)

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Self
 from pydantic import AfterValidator, BaseModel, Field, FiniteFloat, model_validator
 
 from latentscale.errors import LatentScaleError
-from latentscale.limits import MAX_SIMULATED_ROWS
+from latentscale.simulation import check_size
 from latentscale.simulation.bauer_sterba import Population, check_covariance
 from latentscale.simulation.categories import check_probabilities
 
@@ -45,8 +45,7 @@ class Condition(BaseModel):
                 f"{self.categories} categories need as many probabilities, "
                 f"not {len(self.probabilities)}."
             )
-        if self.clusters * self.cluster_size > MAX_SIMULATED_ROWS:
-            raise ValueError(f"clusters times cluster_size is above {MAX_SIMULATED_ROWS:,}.")
+        check_size(self.clusters, self.cluster_size)
         return self
 
     def population(self) -> Population:

@@ -9,9 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from latentscale.errors import StudyError
-from latentscale.estimators import estimate
-from latentscale.estimators.problem import Family
-from latentscale.estimators.results import Estimate
+from latentscale.estimators import Estimate, Family, estimate
 from latentscale.inference.standardisation import residual_factor
 from latentscale.simulation.bauer_sterba import (
     DISPERSIONS,

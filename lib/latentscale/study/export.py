@@ -1,11 +1,12 @@
 """Write a table of results to a file."""
 
-import uuid
 from pathlib import Path
+from typing import BinaryIO
 
 import pandas as pd
 
 from latentscale.errors import LimitError, StudyError
+from latentscale.files import replacing
 
 _SHEET_ROWS = 1_048_576
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
@@ -22,18 +23,14 @@ def export(results: pd.DataFrame, path: Path) -> None:
     check_destination(path)
     text = results.select_dtypes("category")
     results = results.assign(**{name: text[name].cat.rename_categories(str) for name in text})
-    partial = path.with_name(f"{uuid.uuid4().hex}.partial{path.suffix.lower()}")
     try:
-        try:
-            _WRITERS[path.suffix.lower()](results, partial)
-            partial.replace(path)
-        finally:
-            partial.unlink(missing_ok=True)
+        with replacing(path) as file:
+            _WRITERS[path.suffix.lower()](results, file)
     except OSError as error:
         raise StudyError(f"Cannot write {path}: {error.strerror or error}") from None
 
 
-def _write_csv(results: pd.DataFrame, path: Path) -> None:
+def _write_csv(results: pd.DataFrame, file: BinaryIO) -> None:
     """CSV has no types, so text that a spreadsheet would evaluate gets a leading apostrophe."""
 
     def guard(text: str) -> str:
@@ -41,20 +38,20 @@ def _write_csv(results: pd.DataFrame, path: Path) -> None:
 
     text = results.select_dtypes("category")
     guarded = results.assign(**{name: text[name].map(guard, na_action="ignore") for name in text})
-    guarded.rename(columns=guard).to_csv(path, index=False)
+    guarded.rename(columns=guard).to_csv(file, index=False)
 
 
-def _write_parquet(results: pd.DataFrame, path: Path) -> None:
-    results.to_parquet(path, index=False)
+def _write_parquet(results: pd.DataFrame, file: BinaryIO) -> None:
+    results.to_parquet(file, index=False)
 
 
-def _write_excel(results: pd.DataFrame, path: Path) -> None:
+def _write_excel(results: pd.DataFrame, file: BinaryIO) -> None:
     if len(results) >= _SHEET_ROWS:
         raise LimitError(
             f"{len(results):,} rows do not fit on an Excel sheet. Export to .csv or .parquet, "
             "or select fewer with --only or --replications."
         )
-    with pd.ExcelWriter(path, engine="openpyxl") as writer:
+    with pd.ExcelWriter(file, engine="openpyxl") as writer:
         results.to_excel(writer, sheet_name="results", index=False)
         for row in writer.sheets["results"].iter_rows():
             for cell in row:

@@ -21,14 +21,14 @@ def test_a_claim_must_clear_its_limit_by_two_errors(value, verdict):
     [(0.7, ["fails", "fails", "holds", "holds"]), (1.0, ["holds", "holds", "fails", "fails"])],
 )
 def test_verdicts_follow_the_results(make_results, declared, shrinkage, verdicts):
-    claims = Claims(make_results(declared, {LINEAR: shrinkage}).summary).linear_model()
+    claims = Claims(make_results(declared, {LINEAR: shrinkage})).linear_model()
     assert [claim.verdict for claim in claims] == verdicts
     assert overall(claims) == "partly supported"
 
 
 def test_a_hypothesis_about_an_absent_estimator_is_not_tested(make_results, declared):
-    summary = make_results(declared[:11], estimators=[LINEAR, ML]).summary
-    assert overall(Claims(summary).attenuation()) == "not tested"
+    results = make_results(declared[:11], estimators=[LINEAR, ML])
+    assert overall(Claims(results).attenuation()) == "not tested"
 
 
 @pytest.fixture(scope="module")

@@ -1,3 +1,4 @@
+import shutil
 from pathlib import Path
 
 import pandas as pd
@@ -17,7 +18,6 @@ def scope(name):
 
 def test_the_penalised_study_draws_the_main_studys_samples():
     main, ours = scope("bauer_sterba"), scope("penalised")
-    assert len(penalised.shared_conditions(main, ours)) == len(main.conditions)
     assert ours.replications == main.replications
     # One notebook with one seed and one set of values draws one set of samples.
     assert ours.study.notebook.path == main.study.notebook.path
@@ -26,15 +26,11 @@ def test_the_penalised_study_draws_the_main_studys_samples():
         assert main.study.seed_of(first) == ours.study.seed_of(second)
 
 
-@pytest.mark.parametrize(
-    ("old", "new", "shared"),
-    [("1.25]]", "2.0]]", 264), ("seed: 2011", "seed: 1", 0), ("gamma10: 1.0", "gamma10: 2.0", 0)],
-)
-def test_conditions_changed_in_one_file_are_not_compared(tmp_path, old, new, shared):
-    changed = tmp_path / "changed.yml"
-    changed.write_text((PARAMS / "bauer_sterba.yml").read_text().replace(old, new))
-    found = penalised.shared_conditions(load_study(changed).select("paper"), scope("penalised"))
-    assert len(found) == shared
+def test_a_change_to_the_main_design_reaches_the_penalised_study(tmp_path):
+    main = (PARAMS / "bauer_sterba.yml").read_text().replace("seed: 2011", "seed: 1")
+    (tmp_path / "bauer_sterba.yml").write_text(main.replace("gamma10: 1.0", "gamma10: 2.0"))
+    ours = load_study(shutil.copy(PARAMS / "penalised.yml", tmp_path))
+    assert (ours.seed, ours.settings["gamma10"], ours.estimators) == (1, 2.0, (PENALISED,))
 
 
 @pytest.fixture(scope="module")

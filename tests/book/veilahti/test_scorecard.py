@@ -30,7 +30,7 @@ def fitted(name, estimator):
     rng = np.random.default_rng(0)
     if name == "bauer_2006":
         design = bauer.SLIDES.model_copy(update={"clusters": 200})
-        parts = [bauer_study.fit_rows(design, design.draw(rng), estimator) for _ in range(2)]
+        parts = [bauer_study.model_rows(design, design.draw(rng), estimator) for _ in range(2)]
     elif name == SURVEY:
         design = SurveyAnalysis.model_construct(slope="r_c")
         columns = {term: rng.normal(size=600) for term in FULL_TERMS}

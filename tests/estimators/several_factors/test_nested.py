@@ -7,6 +7,7 @@ from latentscale.estimators import Factor, cluster_scores, estimate
 from latentscale.estimators.several_factors import nested
 from latentscale.estimators.several_factors.nested import NestedQuadrature
 from latentscale.estimators.standard_form import StandardForm
+from latentscale.estimators.starting_values import starting_values
 from levelled import grid_logliks, sample, with_extras, with_idle_outer_factor
 from plain import differences
 
@@ -37,7 +38,7 @@ def test_the_likelihood_equals_brute_force_integration(name):
 @pytest.mark.parametrize("terms", [(1, 1), (2, 2)])
 def test_the_gradient_is_that_of_the_rule_however_coarse(points, terms):
     problem = with_extras(sample(**SMALL, terms=terms))
-    phi = 1.5 * StandardForm(problem).start() + 0.05
+    phi = 1.5 * starting_values(StandardForm(problem)) + 0.05
     # A new rule each time, so that no placement of the nodes is carried over.
     expected = differences(lambda at: rule(problem).evaluate(at, points).value, phi)
     tolerance = 1e-6 if points < 5 else 1e-3
@@ -46,7 +47,7 @@ def test_the_gradient_is_that_of_the_rule_however_coarse(points, terms):
 
 def test_the_hessian_of_a_fine_rule_equals_differences_of_its_gradient():
     problem = with_extras(sample(**SMALL, terms=(1, 2), link="probit"))
-    integrator, phi = rule(problem), StandardForm(problem).start() + 0.05
+    integrator, phi = rule(problem), starting_values(StandardForm(problem)) + 0.05
     here = integrator.evaluate(phi, 21)
     expected = differences(lambda at: integrator.evaluate(at, 21).gradient, phi)
     assert here.exact

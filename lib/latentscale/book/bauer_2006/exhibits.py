@@ -8,7 +8,7 @@ from matplotlib.ticker import PercentFormatter
 from latentscale.book.bauer_2006.scores import FITS, SYMBOLS
 from latentscale.book.bauer_2006.study import Example
 from latentscale.book.display import literal, number, with_error
-from latentscale.book.looks import draw, label, legend_above, looks, reference_line
+from latentscale.book.looks import draw, finished, label, looks, reference_line
 from latentscale.book.scoring import STANDARD_ERRORS
 from latentscale.book.wording import figures_of, in_layout
 from latentscale.plotting import BLUE, GREEN, GREY, INK, ORANGE, SKY, panels
@@ -44,8 +44,7 @@ def scale_figure(design: Example) -> Figure:
         panel.margins(y=0.12)
         panel.grid(axis="x", visible=False)
     axes[0, 0].set_ylabel("Variance of the latent response")
-    legend_above(figure)
-    return figure
+    return finished(figure)
 
 
 def example_table(entries: pd.DataFrame) -> pd.DataFrame:
@@ -81,9 +80,7 @@ def bands_figure(entries: pd.DataFrame) -> Figure:
         panel.set_title(FITS[fit])
         panel.locator_params(axis="x", nbins=4)
     axes[0, 0].invert_yaxis()
-    figure.supxlabel("Estimate minus the population value")
-    legend_above(figure)
-    return figure
+    return finished(figure, "Estimate minus the population value")
 
 
 def bias_figure(summary: pd.DataFrame, factor: str, xlabel: str, parameters: list[str]) -> Figure:
@@ -101,9 +98,7 @@ def bias_figure(summary: pd.DataFrame, factor: str, xlabel: str, parameters: lis
             panel.set_title(f"{SYMBOLS[parameter]}, {SCALES[scale].lower()}")
         row[0].set_ylabel("Bias")
         row[0].yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
-    figure.supxlabel(xlabel)
-    legend_above(figure)
-    return figure
+    return finished(figure, xlabel)
 
 
 def example_verdict(entries: pd.DataFrame) -> str:

@@ -7,16 +7,16 @@ example; it serves his claim about a misspecified variance structure.
 """
 
 import math
-from typing import Any, Literal, NamedTuple, Self
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import BaseModel, ConfigDict, Field
 
 from latentscale.arrays import Floats, Ints
 from latentscale.estimators import Factor, Problem, estimate
 from latentscale.inference.standardisation import standardising_factor
 from latentscale.inference.variance import latent_variance
-from latentscale.limits import MAX_SIMULATED_ROWS
+from latentscale.simulation import check_size
 
 
 class Approach(NamedTuple):
@@ -69,11 +69,8 @@ class Example(BaseModel):
     residual_variance: float = Field(gt=0)
     models: list[Literal[1, 2]] = Field(min_length=1)
 
-    @model_validator(mode="after")
-    def _is_not_too_large(self) -> Self:
-        if self.clusters * self.largest_cluster > MAX_SIMULATED_ROWS:
-            raise ValueError(f"clusters times largest_cluster is above {MAX_SIMULATED_ROWS:,}.")
-        return self
+    def model_post_init(self, _: Any) -> None:
+        check_size(self.clusters, self.largest_cluster)
 
     def draw(self, rng: np.random.Generator) -> ExampleData:
         """A sample with normal predictors, and cluster sizes uniform from 1 to the largest."""

@@ -18,7 +18,7 @@ from latentscale.book.bauer_sterba.design import FACTORS
 from latentscale.book.bauer_sterba.results import Results
 from latentscale.book.bauer_sterba.tables import fits_behind, variance_heading
 from latentscale.book.findings import TOLERABLE_BIAS
-from latentscale.book.looks import Look, draw, label, legend_above, looks, reference_line
+from latentscale.book.looks import Look, draw, finished, label, looks, reference_line
 from latentscale.book.wording import heading, situation
 from latentscale.plotting import GREY, INK, MARKERS, panels, plain_text
 
@@ -46,9 +46,7 @@ def category_distributions(results: Results) -> Figure:
             panel.margins(y=0.18)
         for unused in row[len(group) :]:
             unused.remove()
-    figure.supxlabel("Category")
-    figure.supylabel("Marginal probability")
-    return figure
+    return finished(figure, "Category", "Marginal probability")
 
 
 def bias_by_shape(results: Results) -> tuple[Figure, pd.DataFrame]:
@@ -58,15 +56,10 @@ def bias_by_shape(results: Results) -> tuple[Figure, pd.DataFrame]:
     shapes = dict(zip(points["shape"].unique(), np.resize(MARKERS, len(points)), strict=False))
     for panel, (name, look) in zip(axes[0], looks(results.estimators).items(), strict=True):
         for shape, line in points[points["estimator"] == name].groupby("shape", observed=True):
-            draw(
-                panel,
-                line["categories"],
-                line,
-                "relative_bias",
-                look._replace(marker=shapes[shape]),
-            )
+            marked = look._replace(marker=shapes[shape])
+            draw(panel, line["categories"], line, "relative_bias", marked)
         panel.set_title(look.label)
-    _finish(figure, points, "relative_bias")
+    _label_axes(figure, points, "relative_bias")
     keys = [Line2D([], [], color=INK, marker=marker, linestyle="") for marker in shapes.values()]
     figure.legend(
         keys, map(plain_text, shapes), loc="outside upper center", ncols=min(len(keys), 5)
@@ -91,9 +84,8 @@ def by_categories(
             line = cell[cell["estimator"] == name]
             nudge = 0.12 * (place - (len(results.logistic) - 1) / 2)  # keeps the bars apart
             draw(panel, line["categories"] + nudge, line, measure, look)
-    _finish(figure, points, measure)
-    legend_above(figure)
-    return figure, points
+    _label_axes(figure, points, measure)
+    return finished(figure), points
 
 
 def mse_lines(results: Results, parameters: Sequence[str]) -> tuple[Figure | None, pd.DataFrame]:
@@ -117,8 +109,6 @@ def mse_lines(results: Results, parameters: Sequence[str]) -> tuple[Figure | Non
         panel.set(
             xlim=(-0.8, starts[-1] + len(counts) - 0.2),
             ylim=(-0.03 * top, top),
-            xlabel="",
-            ylabel="",
         )
         panel.set_xticks(np.add.outer(starts, range(len(counts))).ravel(), counts * len(sizes))
         panel.set_xticks(
@@ -127,10 +117,11 @@ def mse_lines(results: Results, parameters: Sequence[str]) -> tuple[Figure | Non
         panel.tick_params(labelsize="small", pad=0)
         panel.tick_params(axis="x", which="minor", pad=13, labelsize="small")
         panel.grid(visible=False, axis="x")
-    figure.supxlabel("Number of categories, within cluster size")
-    figure.supylabel("MSE: squared bias below the marker, variance above")
-    legend_above(figure)
-    return figure, points
+    return finished(
+        figure,
+        "Number of categories, within cluster size",
+        "MSE: squared bias below the marker, variance above",
+    ), points
 
 
 def threshold_bias(results: Results) -> tuple[Figure | None, pd.DataFrame]:
@@ -147,11 +138,8 @@ def threshold_bias(results: Results) -> tuple[Figure | None, pd.DataFrame]:
         for name, look in looks(results.logistic).items():
             dots = cell[cell["estimator"] == name]
             draw(panel, dots["truth"], dots, "bias", look, linestyle="", markersize=4)
-        panel.set(title=plain_text(variance_heading(size)), xlabel="", ylabel="")
-    figure.supxlabel("True threshold")
-    figure.supylabel("Bias")
-    legend_above(figure)
-    return figure, points
+        panel.set(title=plain_text(variance_heading(size)))
+    return finished(figure, "True threshold", "Bias"), points
 
 
 def mse_captions(lines: pd.DataFrame, figure: str, subject: str) -> tuple[str, str]:
@@ -192,11 +180,11 @@ def _grid(
     return figure, cells
 
 
-def _finish(figure: Figure, points: pd.DataFrame, measure: str) -> None:
+def _label_axes(figure: Figure, points: pd.DataFrame, measure: str) -> None:
     title, ideal, band = _AXES[measure]
     for panel in figure.axes:
         reference_line(panel, ideal, band)
-        panel.set(xticks=points["categories"].unique(), xlabel="", ylabel="")
+        panel.set(xticks=points["categories"].unique())
         panel.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
     figure.supxlabel("Number of categories")
     figure.supylabel(title)

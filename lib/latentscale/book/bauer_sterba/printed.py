@@ -2,15 +2,9 @@
 
 import pandas as pd
 
+from latentscale.book.bauer_sterba import scores
 from latentscale.book.bauer_sterba.design import FACTORS
 from latentscale.book.bauer_sterba.results import Results
-from latentscale.book.bauer_sterba.scores import (
-    CONTRASTS,
-    DISPERSION_TABLES,
-    agreement,
-    effect_name,
-    scored_table,
-)
 from latentscale.book.bauer_sterba.tables import fits_behind, spread, variance_heading
 from latentscale.book.display import MISSING, in_words, number, say, show_table
 from latentscale.book.looks import label
@@ -25,7 +19,7 @@ _STARS = {"differs": "*", "misprint": "†"}
 
 def show_printed_table(results: Results, table: int, subject: str) -> None:
     """Show one of Tables 1-6 beside print and, unless the design is the paper's, on all of it."""
-    rows = scored_table(results, table)
+    rows = scores.scored_table(results, table)
     compared = rows[rows["ours"].notna()]
     if compared.empty:
         say(
@@ -51,7 +45,7 @@ def show_printed_table(results: Results, table: int, subject: str) -> None:
 
 def say_agreement(results: Results, tables: list[int]) -> None:
     """Say how many entries of `tables` lie within .02 of print."""
-    close, comparable, printed = agreement(results, tables)
+    close, comparable, printed = scores.agreement(results, tables)
     which = f"Table{'s' * (len(tables) > 1)} {in_words(tables)}"
     if not comparable:
         say(f"{NONE_COMPARABLE} in {which}.")
@@ -82,13 +76,13 @@ def _beside_print(rows: pd.DataFrame, table: int) -> pd.DataFrame:
         [rows.assign(text=ours, source="ours"), rows.assign(text=printed, source="print")]
     )
     both = both.sort_index(kind="stable")
-    if table not in DISPERSION_TABLES:
+    if table not in scores.DISPERSION_TABLES:
         return _effect_size_layout(both, table, ["source"])
     return _dispersion_layout(both.assign(truth=both["population_value"]), table, ["source"])
 
 
 def _on_all_conditions(results: Results, table: int) -> tuple[pd.DataFrame, str]:
-    if table not in DISPERSION_TABLES:
+    if table not in scores.DISPERSION_TABLES:
         rows = results.all_effect_sizes
         rows = rows[rows["parameter"].isin(FIXED_EFFECTS) == (table == 1)]
         constant = [name for name in FACTORS if results.conditions[name].nunique() == 1]
@@ -98,7 +92,7 @@ def _on_all_conditions(results: Results, table: int) -> tuple[pd.DataFrame, str]
         crossed = len(ordinal) == ordinal.nunique().prod()
         caveat = "" if crossed else " The factors are not fully crossed, so their effects overlap."
         return layout, _precision(rows) + caveat
-    parameter, side = DISPERSION_TABLES[table]
+    parameter, side = scores.DISPERSION_TABLES[table]
     cells = results.summary.loc[results.summary["parameter"] == parameter]
     pooled = pool(cells, [*side, "random_effect_size", "estimator"])
     truth = cells.groupby("random_effect_size", observed=True)["truth"].first()
@@ -111,7 +105,7 @@ def _on_all_conditions(results: Results, table: int) -> tuple[pd.DataFrame, str]
 
 
 def _dispersion_layout(rows: pd.DataFrame, table: int, inner: list[str]) -> pd.DataFrame:
-    side = [*DISPERSION_TABLES[table][1], *inner]
+    side = [*scores.DISPERSION_TABLES[table][1], *inner]
     keys = [*side, "random_effect_size", "estimator"]
     sds = rows[rows["statistic"] == "sd"].set_index(keys)["text"].str.removeprefix("0")
     means = rows[rows["statistic"] == "mean"].join(sds.rename("spread"), on=keys)
@@ -126,7 +120,8 @@ def _dispersion_layout(rows: pd.DataFrame, table: int, inner: list[str]) -> pd.D
 
 def _effect_size_layout(rows: pd.DataFrame, table: int, inner: list[str]) -> pd.DataFrame:
     rows = rows.assign(
-        contrast=rows["contrast"].map(CONTRASTS), effect=rows["effect"].map(effect_name)
+        contrast=rows["contrast"].map(scores.CONTRASTS),
+        effect=rows["effect"].map(scores.effect_name),
     )
     if table == 1:
         return spread(rows, ["contrast", "effect"], dict.fromkeys(["parameter", *inner], heading))

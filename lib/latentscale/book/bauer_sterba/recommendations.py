@@ -45,16 +45,9 @@ RULE = Criteria()
 def assess(summary: pd.DataFrame, estimators: Sequence[str], rule: Criteria = RULE) -> pd.DataFrame:
     """Apply `rule` in each of Table 7's situations that `summary` has results for.
 
-    Parameters
-    ----------
-    summary : DataFrame
-        From `summarise`, by the design factors, `estimator` and `parameter`.
-
-    Returns
-    -------
-    A row per situation and estimator: the fixed effects' `relative_bias` and `relative_rmse`,
-    the combined `loss` (each with its `_mcse`), `n`, `loss_ratio` to the best acceptable
-    estimator, `acceptable` and `recommended`.
+    It gives a row per situation and estimator: the fixed effects' `relative_bias` and
+    `relative_rmse`, the combined `loss` (each with its `_mcse`), `n`, `loss_ratio` to the best
+    acceptable estimator, `acceptable` and `recommended`.
     """
     cells = _in_situations(summary[summary["estimator"].isin(estimators)])
     keys = [*SITUATIONS, "estimator"]

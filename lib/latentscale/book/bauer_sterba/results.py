@@ -7,13 +7,7 @@ from typing import Any
 
 import pandas as pd
 
-from latentscale.book.bauer_sterba.design import (
-    ESTIMATORS,
-    FACTORS,
-    STUDY,
-    is_in_paper,
-    paper_conditions,
-)
+from latentscale.book.bauer_sterba import design
 from latentscale.book.findings import Summarised
 from latentscale.simulation.bauer_sterba import FIXED_EFFECTS
 from latentscale.study import load_results, load_study
@@ -42,7 +36,7 @@ class Results(Summarised):
     def is_papers_design(self) -> bool:
         """Whether these are all of the paper's conditions and no others."""
         in_paper = self.conditions["in_paper"]
-        return bool(in_paper.all()) and len(in_paper) == len(paper_conditions())
+        return bool(in_paper.all()) and len(in_paper) == len(design.paper_conditions())
 
     @property
     def logistic(self) -> list[str]:
@@ -52,7 +46,7 @@ class Results(Summarised):
     @cached_property
     def summary(self) -> pd.DataFrame:
         """Every measure by condition, estimator and parameter, with `in_paper`."""
-        keys = [*FACTORS, "estimator", "parameter"]
+        keys = [*design.FACTORS, "estimator", "parameter"]
         parts = [
             summarise(self.read(columns=_MEASURED, only={"clusters": int(level)}), keys)
             for level in self.conditions["clusters"].unique()
@@ -84,15 +78,15 @@ class Results(Summarised):
         """Binary conditions are left out. The dispersions get an ANOVA per size of variances."""
         rows = self.estimates([*FIXED_EFFECTS, *SPREADS])
         rows = rows[(rows["categories"].astype(int) > 2) & (rows["in_paper"] | (not paper_only))]
-        others = [name for name in FACTORS if name != "random_effect_size"]
+        others = [name for name in design.FACTORS if name != "random_effect_size"]
         parts = []
         for parameter, group in rows.groupby("parameter", observed=True):
             if parameter in FIXED_EFFECTS:
-                whole = eta_squared(group, FACTORS, ESTIMATORS)
+                whole = eta_squared(group, design.FACTORS, design.ESTIMATORS)
                 parts.append(whole.assign(parameter=parameter, random_effect_size="all"))
                 continue
             for size, stratum in group.groupby("random_effect_size", observed=True):
-                part = eta_squared(stratum, others, ESTIMATORS)
+                part = eta_squared(stratum, others, design.ESTIMATORS)
                 parts.append(part.assign(parameter=parameter, random_effect_size=size))
         columns = ["contrast", "effect", "parameter", "random_effect_size", *_ETA_SQUARED]
         table = pd.concat(parts, ignore_index=True) if parts else pd.DataFrame(columns=columns)
@@ -105,12 +99,12 @@ class Results(Summarised):
         rows = rows.astype({**orders, "estimator": pd.CategoricalDtype(list(self.estimators))})
         if self.conditions["in_paper"].all():
             return rows.assign(in_paper=True)
-        return rows.merge(self.conditions[[*FACTORS, "in_paper"]], on=FACTORS)
+        return rows.merge(self.conditions[[*design.FACTORS, "in_paper"]], on=design.FACTORS)
 
 
 def tabulate_conditions(conditions: Sequence[dict[str, Any]]) -> pd.DataFrame:
     """Flat conditions, as a condition notebook gets them, in the form of `Results.conditions`."""
-    table = pd.DataFrame(conditions).assign(in_paper=[is_in_paper(c) for c in conditions])
+    table = pd.DataFrame(conditions).assign(in_paper=[design.is_in_paper(c) for c in conditions])
     for name in ("random_effect_size", "shape"):
         table[name] = pd.Categorical(table[name], table[name].unique())
     return table
@@ -118,7 +112,8 @@ def tabulate_conditions(conditions: Sequence[dict[str, Any]]) -> pd.DataFrame:
 
 def load() -> Results:
     """The results of `params/bauer_sterba.yml` at the profile being built."""
-    study = load_study(STUDY)
+    study = load_study(design.STUDY)
     scope = study.select()
     conditions = tabulate_conditions([study.flat(condition) for condition in scope.conditions])
-    return Results(conditions, study.estimators, scope.replications, partial(load_results, STUDY))
+    read = partial(load_results, design.STUDY)
+    return Results(conditions, study.estimators, scope.replications, read)

@@ -12,7 +12,7 @@ from latentscale.book.bauer_sterba.results import SPREADS, Results
 from latentscale.book.bauer_sterba.scores import scored_table
 from latentscale.book.display import with_error
 from latentscale.book.findings import LINEAR, ML, PQL
-from latentscale.book.looks import LOOKS, label, legend_above
+from latentscale.book.looks import LOOKS, finished, label
 from latentscale.book.published import load_published
 from latentscale.book.wording import heading
 from latentscale.plotting import INK, panels
@@ -78,10 +78,7 @@ def boundary_figure(fits: pd.DataFrame) -> Figure:
             )
             panel.axvline(fits["truth"].iloc[0], color=INK, linestyle="--", label="True value")
             panel.set(title=f"{label(base)}: {rule.lower()}", xlabel="", ylabel="")
-    figure.supxlabel("Estimate of the slope's SD")
-    figure.supylabel("Per cent of fits")
-    legend_above(figure)
-    return figure
+    return finished(figure, "Estimate of the slope's SD", "Per cent of fits")
 
 
 def runaway_fits(results: Results) -> dict[int, pd.DataFrame]:
@@ -139,10 +136,7 @@ def runaway_figure(cells: dict[int, pd.DataFrame]) -> Figure | None:
         panel.xaxis.set_major_locator(LogLocator(subs=(1, 2, 3, 5)))
         panel.xaxis.set_major_formatter("{x:g}")
         panel.xaxis.set_minor_formatter("")
-    figure.supxlabel("Largest estimate kept")
-    figure.supylabel("SD of the estimates kept")
-    legend_above(figure)
-    return figure
+    return finished(figure, "Largest estimate kept", "SD of the estimates kept")
 
 
 def _spread_of(fits: pd.DataFrame, keep: pd.Series) -> str:

@@ -62,11 +62,7 @@ def status_table(results: Results) -> pd.DataFrame:
 
 
 def show_measure(
-    results: Results,
-    measure: str,
-    side: Sequence[str],
-    across: str,
-    subject: str,
+    results: Results, measure: str, side: Sequence[str], across: str, subject: str
 ) -> None:
     """Show a measure of the fixed effects in per cent, averaged over the factors not named."""
     rows = results.measures([*side, across, "estimator"])

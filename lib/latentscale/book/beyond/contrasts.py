@@ -19,16 +19,8 @@ def mse_ratio(
     own converged fits. The Monte Carlo error is by the delta method. It allows for the shared
     samples, which makes it far smaller than the two MSEs' own errors suggest.
 
-    Parameters
-    ----------
-    factors : list of str
-        The columns that define a condition.
-    by : list of str
-        Those of them that define a group. With none, all conditions are one group.
-
-    Returns
-    -------
-    `ratio`, `ratio_mcse` and the number of `samples`, indexed by `by`.
+    `factors` define a condition, and those in `by` a group. The table is indexed by `by`, and has
+    `ratio`, `ratio_mcse` and the number of `samples`.
     """
     rows = results[results["estimator"].isin(pair) & results["parameter"].isin(parameters)]
     loss = ((rows["estimate"] - rows["truth"]) ** 2).where(rows["converged"])

@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
 from latentscale.book.findings import TOLERABLE_BIAS, Findings, select
-from latentscale.book.looks import draw, legend_above, looks, reference_line
+from latentscale.book.looks import draw, finished, looks, reference_line
 from latentscale.book.wording import heading, situation
 from latentscale.plotting import panels
 from latentscale.simulation.bauer_sterba import FIXED_EFFECTS
@@ -54,9 +54,7 @@ def line_panels(
     for axes, facet in zip(grid[0], facets, strict=True):
         title = situation(facet, columns).replace(", ", ",\n")
         axes.set_title(title[:1].upper() + title[1:])
-    figure.supxlabel(heading(x))
-    legend_above(figure)
-    return figure
+    return finished(figure, heading(x))
 
 
 def ranking_panels(layers: Mapping[str, tuple[pd.DataFrame, str]]) -> Figure:

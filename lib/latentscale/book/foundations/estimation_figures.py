@@ -9,7 +9,7 @@ from scipy import stats
 from scipy.special import expit
 
 from latentscale.book.foundations.cluster import Cluster
-from latentscale.book.looks import LOOKS, legend_above
+from latentscale.book.looks import LOOKS, finished
 from latentscale.plotting import BLUE, GREY, INK, VERMILION, panels
 
 _RULES = {"Fixed": (False, LOOKS["logistic_ml_fixed"]), "Adaptive": (True, LOOKS["logistic_ml"])}
@@ -30,8 +30,7 @@ def nodes(cluster: Cluster, points: int) -> Figure:
         share = cluster.likelihood(points, adaptive) / cluster.exact
         panel.set(title=f"{name}: finds {share:.1%} of the area", xlabel="Random intercept u")
     axes[0, 0].set_ylabel("Density")
-    legend_above(figure)
-    return figure
+    return finished(figure)
 
 
 def errors(clusters: Sequence[Cluster], points: Sequence[int]) -> pd.DataFrame:
@@ -54,8 +53,7 @@ def accuracy(tables: Mapping[str, pd.DataFrame]) -> Figure:
             panel.semilogy(table[name], color=look.colour, marker=look.marker, label=name)
         panel.set(title=title, xlabel="Points", xticks=table.index)
     axes[0, 0].set_ylabel("Error in the log-likelihood")
-    legend_above(figure)
-    return figure
+    return finished(figure)
 
 
 def laplace(clusters: Mapping[str, Cluster]) -> Figure:
@@ -69,8 +67,7 @@ def laplace(clusters: Mapping[str, Cluster]) -> Figure:
         panel.plot(grid, curve, "--", color=VERMILION, label="Laplace's normal curve")
         panel.set(title=f"{title}\nfinds {share:.1%} of the area", xlabel="Random intercept u")
     axes[0, 0].set_ylabel("Density")
-    legend_above(figure)
-    return figure
+    return finished(figure)
 
 
 def working_variate(eta: float) -> Figure:
@@ -89,5 +86,4 @@ def working_variate(eta: float) -> Figure:
             text, (end, y), (-10 if y else 10, -4), textcoords="offset points", ha=sides[y]
         )
     axes.set(xlabel="Linear predictor", ylabel="Probability")
-    legend_above(figure)
-    return figure
+    return finished(figure)

@@ -6,7 +6,7 @@ import seaborn as sns
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
-from latentscale.book.looks import Look, draw, legend_above
+from latentscale.book.looks import Look, draw, finished
 from latentscale.estimators import LINKS
 from latentscale.inference import Fit
 from latentscale.plotting import BLUE, GREEN, GREY, INK, VERMILION, panels
@@ -30,8 +30,7 @@ def thresholds(fit: Fit, shifts: pd.Series) -> Figure:
         panel.set(ylabel=name, yticks=[], ylim=(0, None))
         panel.grid(False)
     axes[-1, 0].set_xlabel("Latent response y*")
-    legend_above(figure)
-    return figure
+    return finished(figure)
 
 
 def links() -> Figure:
@@ -44,8 +43,7 @@ def links() -> Figure:
             panel.plot(grid, scale * link.pdf(scale * grid), style, color=colour, label=name)
     axes[0, 0].set(title="As the models define them", xlabel="Error", ylabel="Density")
     axes[0, 1].set(title="Both scaled to variance 1", xlabel="Error")
-    legend_above(figure)
-    return figure
+    return finished(figure)
 
 
 def totals(observed: pd.Series, expected: dict[str, pd.Series]) -> Figure:
@@ -59,8 +57,7 @@ def totals(observed: pd.Series, expected: dict[str, pd.Series]) -> Figure:
         sns.histplot(drawn, label=name, **line, **common)
     axes[0, 0].set(xlabel="A person's total score", ylabel="Share of people")
     axes[0, 0].yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
-    legend_above(figure)
-    return figure
+    return finished(figure)
 
 
 def linear_faults(scores: pd.Series, linear: pd.Series, ordinal: pd.DataFrame) -> Figure:
@@ -98,5 +95,4 @@ def attenuation(summary: pd.DataFrame) -> Figure:
     axes.axhline(1, color=INK, linewidth=0.8)
     axes.set(xlabel="Categories", ylabel="Share recovered", xticks=summary["categories"].unique())
     axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
-    legend_above(figure)
-    return figure
+    return finished(figure)

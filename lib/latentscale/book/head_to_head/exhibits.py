@@ -10,7 +10,7 @@ from matplotlib.ticker import PercentFormatter
 
 from latentscale.book.display import in_words, literal
 from latentscale.book.findings import select
-from latentscale.book.looks import label, legend_above, looks
+from latentscale.book.looks import finished, label, looks
 from latentscale.book.wording import figure_of, figures_of, in_layout, situation
 from latentscale.plotting import GREY, INK, panels
 from latentscale.study import load_results, load_study
@@ -86,8 +86,7 @@ def dots(rows: pd.DataFrame, measure: str, title: str, band: tuple[float, float]
     axes.set(ylim=(len(cells) - 0.5, -0.5), xlabel=title)
     if measure != "bias":
         axes.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
-    legend_above(figure)
-    return figure
+    return finished(figure)
 
 
 def by_method(rows: pd.DataFrame, side: str, measure: str) -> pd.DataFrame:

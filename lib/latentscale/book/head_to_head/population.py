@@ -16,7 +16,8 @@ from scipy.special import ndtri
 
 from latentscale.arrays import Floats
 from latentscale.estimators import LINKS, Factor, Problem
-from latentscale.limits import MAX_CATEGORIES, MAX_SIMULATED_ROWS
+from latentscale.limits import MAX_CATEGORIES
+from latentscale.simulation import check_size
 
 KEPT_EFFECT, OMITTED_EFFECT = 0.5, 0.8
 X_BETWEEN = 0.2
@@ -58,8 +59,7 @@ class HeadToHead(BaseModel):
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        if self.clusters * self.cluster_size > MAX_SIMULATED_ROWS:
-            raise ValueError(f"a sample may have at most {MAX_SIMULATED_ROWS:,} rows")
+        check_size(self.clusters, self.cluster_size)
         if self.level == "cluster" and self.slopes != "none":
             raise ValueError("a cluster-level omitted variable has no slope on x: use slopes: none")
         return self

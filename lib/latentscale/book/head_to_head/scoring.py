@@ -19,12 +19,10 @@ from latentscale.uncertainty.intervals import interval_columns, variance_limits,
 ALPHA = 0.05
 _EFFECTS = ("total", "direct", "indirect", "other")
 
-Row = dict[str, Any]
-
 
 def method_rows(
     condition: HeadToHead, methods: Sequence[str], seed: int, replication: int
-) -> list[Row]:
+) -> list[dict[str, Any]]:
     """A row per method and parameter.
 
     `truth` is what the linear models of this sample's own y* give, and `population` what they
@@ -76,7 +74,7 @@ def _answers(sample: NestedPair, key: int) -> dict[str, float]:
     return answers | ({"slope_variance": covariance[1, 1]} if len(covariance) > 1 else {})
 
 
-def _numbers(solution: CommonScale, sample: NestedPair, key: int) -> dict[str, Row]:
+def _numbers(solution: CommonScale, sample: NestedPair, key: int) -> dict[str, dict]:
     """Estimates, with the delta method's intervals wherever `compare` would use them."""
     first = int(sample.problems[0].family == "binary")
     sub, joint = solution.models[0], solution.joint or solution.models

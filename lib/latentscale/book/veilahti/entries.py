@@ -1,6 +1,7 @@
 """Veilahti's Tables 2-9 as printed, each number with ours beside it."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import pandas as pd
 
@@ -111,6 +112,11 @@ def table_9(results: pd.DataFrame, estimator: str = "latent-mixed") -> pd.DataFr
         squares.assign(measure="sum_of_squared_differences"),
     ]
     return _beside(9, pd.concat(parts), ["submodel", "measure"])
+
+
+TABLES: dict[int, Any] = dict(
+    enumerate((table_2, table_3, table_4, table_5, table_6, table_7, table_8, table_9), start=2)
+)
 
 
 def survey_percentages(results: pd.DataFrame, estimator: str = "latent-mixed") -> pd.DataFrame:

@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from latentscale.arrays import Ints
-from latentscale.book.looks import draw, legend_above, looks, reference_line
+from latentscale.book.looks import draw, finished, looks, reference_line
 from latentscale.book.veilahti import entries, ratios
 from latentscale.book.veilahti.pairs import FULL, VARIANCES
 from latentscale.book.veilahti.simulated import SUBMODEL
@@ -45,8 +45,7 @@ def construction_steps(built: Propensity, y: Ints, link: str) -> Figure:
     error.set(title="2. Turn q into an error", xlabel="e*", ylabel="Density")
     adjusted.set(title="3. Adjust it a little", xlabel="e*", ylabel="Adjusted error minus e*")
     latent.set(title="4. Add the fitted predictor", xlabel="Fitted linear predictor", ylabel="y*")
-    legend_above(figure)
-    return figure
+    return finished(figure)
 
 
 def factor_errors(results: pd.DataFrame) -> Figure:
@@ -60,9 +59,7 @@ def factor_errors(results: pd.DataFrame) -> Figure:
         _means(panel, group, "coefficient", "factor")
         panel.set(title=f"{name.capitalize()} predictors", xlabel="", ylabel="Mean sum of squares")
         panel.set_xticks(group["coefficient"].unique())
-    figure.supxlabel("True coefficient of each predictor")
-    legend_above(figure)
-    return figure
+    return finished(figure, "True coefficient of each predictor")
 
 
 def recovered_variances(results: pd.DataFrame) -> pd.DataFrame:
@@ -90,9 +87,7 @@ def shrinkage(recovered: pd.DataFrame) -> Figure:
         panel.set(title=title, xscale="log", xlabel="", ylabel="Variance recovered (%)")
         panel.set_xticks(sizes, map(str, sizes))
         panel.minorticks_off()
-    figure.supxlabel("Observations per context")
-    legend_above(figure)
-    return figure
+    return finished(figure, "Observations per context")
 
 
 def survey_spread(rows: pd.DataFrame, table_8: pd.DataFrame) -> Figure:
@@ -109,8 +104,7 @@ def survey_spread(rows: pd.DataFrame, table_8: pd.DataFrame) -> Figure:
     )
     panel.axvline(100, color=INK, linewidth=0.8)
     panel.set(xlabel="Rescaled binary estimate, % of the linear one", ylabel="")
-    legend_above(figure)
-    return figure
+    return finished(figure)
 
 
 def _means(panel: Axes, rows: pd.DataFrame, x: str, series: str) -> None:

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -15,7 +15,6 @@ from latentscale.estimators import Estimate, Factor, Problem, estimate
 from latentscale.inference.variance import latent_variance
 
 PaperLink = Literal["probit", "logit"]
-Row = dict[str, Any]
 
 ADJUSTMENTS: dict[str, Literal["fixed", "mixed"]] = {
     "latent-fixed": "fixed",
@@ -89,7 +88,7 @@ def named(
     return values
 
 
-def pair_rows(sample: BinaryData, model: Specification, y_star: Floats) -> list[Row]:
+def pair_rows(sample: BinaryData, model: Specification, y_star: Floats) -> list[dict]:
     """A row per parameter of one model.
 
     `estimate` is from the linear model of y*. `binary` and `binary_se` are from the binary model
@@ -123,7 +122,7 @@ def pair_rows(sample: BinaryData, model: Specification, y_star: Floats) -> list[
     ]
 
 
-def failure(model: Specification, status: str) -> list[Row]:
+def failure(model: Specification, status: str) -> list[dict]:
     """The one row of a model that has no numbers because a fit ended with `status`."""
     numbers = dict.fromkeys(("estimate", "binary", "binary_se", "r_squared", *FIVE), math.nan)
     return [{"submodel": model.name, "parameter": CONSTANT, "status": status} | numbers]
@@ -135,7 +134,7 @@ def construction_rows(
     pairs: Sequence[tuple[BinaryData, Specification]],
     estimator: str,
     rng: np.random.Generator,
-) -> list[Row]:
+) -> list[dict]:
     """Construct y* from the `full` model, and give the `pair_rows` of each of `pairs`.
 
     `agreement` is the share of rows in which y* has the sign of y in the best draw, which is the

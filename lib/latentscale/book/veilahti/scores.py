@@ -25,15 +25,6 @@ _STATED: dict[str, dict] = {
 
 _EXACT = "This is an identity, so only rounding or a failed fit can break it."
 
-_TABLES = {
-    2: entries.table_2,
-    3: entries.table_3,
-    4: entries.table_4,
-    5: entries.table_5,
-    6: entries.table_6,
-    7: entries.table_7,
-}
-
 
 class Quoted(NamedTuple):
     """A number in the paper's text, with the likely `reason` should ours differ."""
@@ -55,7 +46,7 @@ def is_as_stated(study: Study) -> bool:
 
 def simulated_table(table: int, results: pd.DataFrame, as_stated: bool = True) -> pd.DataFrame:
     """One of Tables 2-7, with the scorecard's columns. Only a design `as_stated` gets verdicts."""
-    rows = _TABLES[table](results)
+    rows = entries.TABLES[table](results)
     rows["reason"] = [reason(table, row) for row in rows.to_dict("records")]
     rows["reason"] = rows["reason"].where(rows["mcse"].notna())
     return _scored(_withheld(rows, as_stated), table=f"Table {table} (reconstructed design)")
@@ -63,7 +54,7 @@ def simulated_table(table: int, results: pd.DataFrame, as_stated: bool = True) -
 
 def survey_table(table: int, results: pd.DataFrame, source: str) -> pd.DataFrame:
     """Table 8 or 9. Nothing is sampled, so there is no allowance for chance and no verdict."""
-    rows = (entries.table_8 if table == 8 else entries.table_9)(results)
+    rows = entries.TABLES[table](results)
     notes = rows["note"].where(rows["note"].str.contains("misprint"), "")
     rows["reason"] = [other_data(source) + (note and f" In print: {note}.") for note in notes]
     unknown = dict.fromkeys(("mcse", "published_mcse"), float("nan"))

@@ -14,7 +14,6 @@ from latentscale.book.veilahti.pairs import (
     FULL,
     BinaryData,
     PaperLink,
-    Row,
     Specification,
     construction_rows,
     failure,
@@ -23,6 +22,7 @@ from latentscale.book.veilahti.pairs import (
 from latentscale.comparison.methods import solve
 from latentscale.errors import ConvergenceError
 from latentscale.limits import MAX_SIMULATED_ROWS
+from latentscale.simulation import check_size
 
 Distribution = Literal["normal", "uniform", "binary"]
 
@@ -75,7 +75,7 @@ class OneLevel(BaseModel):
         latent = self.coefficient * sum(columns.values()) + error
         return BinaryData((latent > 0).astype(np.int64), columns, self.link)
 
-    def rows(self, sample: BinaryData, estimator: str, rng: np.random.Generator) -> list[Row]:
+    def rows(self, sample: BinaryData, estimator: str, rng: np.random.Generator) -> list[dict]:
         """The full model, the submodel, and the submodel made orthogonal to what it omits.
 
         Replacing the kept predictors by their residuals on the omitted ones changes neither the
@@ -110,11 +110,8 @@ class TwoLevels(BaseModel):
     omitted: list[Omitted]
     redraws: int = Field(ge=1, le=100)
 
-    @model_validator(mode="after")
-    def _is_not_too_large(self) -> Self:
-        if self.contexts * self.context_size > MAX_SIMULATED_ROWS:
-            raise ValueError(f"contexts times context_size is above {MAX_SIMULATED_ROWS:,}.")
-        return self
+    def model_post_init(self, _: object) -> None:
+        check_size(self.contexts, self.context_size)
 
     @property
     def models(self) -> list[Specification]:
@@ -142,7 +139,7 @@ class TwoLevels(BaseModel):
         columns = {"x1": x1, "x2": x2, "x3": x3, "x6": x6, "x7": x7}
         return BinaryData((latent > 0).astype(np.int64), columns, "probit", codes)
 
-    def rows(self, sample: BinaryData, estimator: str, rng: np.random.Generator) -> list[Row]:
+    def rows(self, sample: BinaryData, estimator: str, rng: np.random.Generator) -> list[dict]:
         """Every model on one y*, as `draw` 1. Later draws of y* serve the first two models only."""
         models = self.models
         if estimator == "posterior":
@@ -159,7 +156,7 @@ class TwoLevels(BaseModel):
 
 def _posterior_rows(
     sample: BinaryData, models: list[Specification], rng: np.random.Generator
-) -> list[Row]:
+) -> list[dict]:
     """Linear models of y* as it is distributed given y. The full one is refitted like the rest."""
     fit = sample.fit(models[0])
     if not fit.record.converged:

@@ -13,7 +13,6 @@ from latentscale.book.veilahti.pairs import (
     FULL,
     BinaryData,
     PaperLink,
-    Row,
     Specification,
     construction_rows,
 )
@@ -195,7 +194,7 @@ class SurveyAnalysis(BaseModel):
             raise DataError(f"{predictors} and their interactions are collinear.")
         return sample
 
-    def rows(self, sample: BinaryData, estimator: str, rng: np.random.Generator) -> list[Row]:
+    def rows(self, sample: BinaryData, estimator: str, rng: np.random.Generator) -> list[dict]:
         """Both settings' pairs of models, with the numbers of respondents and contexts."""
         sizes = np.bincount(np.asarray(sample.contexts))
         counts = {"respondents": len(sample.y), "contexts": len(sizes)}

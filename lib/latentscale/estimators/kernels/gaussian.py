@@ -167,12 +167,8 @@ def covariance_derivatives(
     E*, is the sum of tr(A E A E*) / 2 - tr(E A E* N), plus what beta and the residual variance
     add by moving with G: half the weighted inner product of sum D'E D and sum D'E* D.
 
-    Parameters
-    ----------
-    restricted : float
-        1 for REML, 0 for ML.
-    profiled : float
-        1 / degrees of freedom where the residual variance is profiled out, else 0.
+    `restricted` is 1 for REML and 0 for ML. `profiled` is 1 / degrees of freedom where the residual
+    variance is profiled out, and else 0.
     """
     q, width, clusters = loads.shape
     p = width - 1

@@ -29,11 +29,7 @@ class InnerBlock(Block):
 
     The outer random terms join the fixed design, with coefficients of zero, so that the two-level
     rule differentiates by the outer effects too. The effects themselves enter as an offset.
-
-    Parameters
-    ----------
-    groups : (K + 1,) array of int
-        The first inner cluster of each outer cluster.
+    `groups` (K + 1,) has the first inner cluster of each outer cluster.
     """
 
     def __init__(

@@ -75,13 +75,9 @@ class OuterBlock:
     The mode and curvature of h come from differences of its values. The same differences of its
     exact gradient say how they move with phi, with no need for third derivatives of h.
 
-    Parameters
-    ----------
-    levels : tuple[int, int]
-        The positions of the inner and the outer factor.
-    thrifty : bool
-        Use fewer outer points than asked for where they are already as good as exact. An outer
-        cluster has more data than an inner one, so its posterior is much nearer to normal.
+    `levels` are the positions of the inner and the outer factor. `thrifty` uses fewer outer points
+    than asked for where they are already as good as exact: an outer cluster has more data than an
+    inner one, so its posterior is much nearer to normal.
     """
 
     def __init__(

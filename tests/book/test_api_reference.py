@@ -1,21 +1,11 @@
-"""The API reference, and the extension through which it reads docstrings."""
+"""The API reference."""
 
 import re
 from pathlib import Path
 
 import latentscale as ls
-from latentscale.docstrings import expand_entries
 
-PAGES = Path(__file__).parents[1] / "book" / "reference"
-
-
-def test_descriptions_move_and_types_stay():
-    typed = ["points : int, optional", "    Per dimension."]
-    assert expand_entries([*typed, "x, z : (n, p) designs."]) == [
-        *typed,
-        "x, z",
-        "    (n, p) designs.",
-    ]
+PAGES = Path(__file__).parents[2] / "book" / "reference"
 
 
 def test_the_reference_has_every_public_name():

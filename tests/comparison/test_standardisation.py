@@ -3,7 +3,8 @@ import pandas as pd
 import pytest
 
 import latentscale as ls
-from latentscale.inference.standardisation import rescale, standardising_factor
+from latentscale.inference.standardisation import standardised
+from latentscale.inference.variance import latent_variance
 
 SLOPES = ["y ~ x + (1 + x | g)", "y ~ x + c + m + (1 + x | g)"]
 
@@ -56,12 +57,12 @@ def test_standard_errors_allow_for_the_estimated_factor(survey):
     problem, fitted = fit.design.problem, fit.estimate
 
     def scaled(vector):
-        return vector * standardising_factor(problem, fitted.with_vector(vector), 3)
+        return vector * (3 / latent_variance(problem, fitted.with_vector(vector)).total) ** 0.5
 
     steps = 1e-6 * np.eye(len(fitted.vector))
     jacobian = np.array([scaled(fitted.vector + s) - scaled(fitted.vector - s) for s in steps]).T
     expected = jacobian @ fitted.vcov @ jacobian.T / 4e-12
-    np.testing.assert_allclose(rescale(problem, fitted, 3).vcov, expected, atol=1e-8)
+    np.testing.assert_allclose(standardised(problem, fitted, 3)[0].vcov, expected, atol=1e-8)
 
 
 def test_three_levels_rescale_to_the_chosen_variance(schools):
