@@ -8,8 +8,10 @@ import time
 from contextlib import contextmanager, suppress
 
 import psutil
+import pytest
 import yaml
 
+from latentscale.cli import main
 from latentscale.study import load_results, load_study
 from latentscale.study.runner import run_studies
 from latentscale.study.streams import stream
@@ -148,6 +150,12 @@ class Toy:
             for name in study.estimators
         ]
         assert self.load(profile)["estimate"].tolist() == expected
+
+
+def command(*arguments):
+    with pytest.raises(SystemExit) as ended:
+        main([str(argument) for argument in arguments])
+    return ended.value.code
 
 
 def wait_for(condition, seconds=120):

@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from latentscale.book import scorecard
 from latentscale.book.published import load_published
 from latentscale.book.scoring import count_within, score, tally
 
@@ -43,3 +44,15 @@ def test_trailing_zeros_count_as_printed_decimals():
     table = load_published("bauer_sterba_2011_table4")
     assert 0.2 in table["value"].tolist()
     assert set(table["decimals"]) == {2}
+
+
+def test_the_scorecard_counts_each_verdict_and_draws_each_gap_over_its_tolerance():
+    changes = [{"ours": 1.01}, {"ours": 0.5, "relation": "<"}, {"ours": 0.9}, {"ours": np.nan}]
+    rows = pd.concat([scored(**one) for one in changes], ignore_index=True)
+    assert scorecard.headline(rows) == (
+        "Of 4 published numbers, **2** are reproduced, **1** differ, **0** are misprints and "
+        "**1** cannot be compared."
+    )
+    dots = scorecard.gap_figure(rows).axes[0].collections
+    gaps = {one.get_label(): one.get_offsets()[:, 0].round(6).tolist() for one in dots}
+    assert gaps == {"reproduced": [0.5, 0.0], "differs": [-5.0]}

@@ -1,8 +1,10 @@
 import numpy as np
+import pandas as pd
 import pytest
-from formulaic import model_matrix
+from formulaic import Formula, model_matrix
 
 from latentscale.data import build_design
+from latentscale.data.formula import parse_terms
 from latentscale.errors import LatentScaleError
 
 
@@ -130,3 +132,28 @@ def test_a_faulty_formula_is_explained(survey, formula, cause):
 def test_nominal_columns_joined_by_a_comma_are_explained(survey):
     with pytest.raises(LatentScaleError, match="each column on its own"):
         build_design("y ~ x + m", survey, nominal=["x,m"])
+
+
+WIDE = [f"v{at}" for at in range(25)]
+
+
+@pytest.mark.parametrize(
+    "terms",
+    [
+        "*".join(WIDE),
+        f"({'+'.join(WIDE)})**25",
+        f"v0 + ({'*'.join(WIDE)} | v1)",
+        f"I({'+'.join(['v0'] * 2000)})",
+        f"I({'(' * 2000}v0{')' * 2000})",
+    ],
+    ids=["product", "power", "random", "sum", "brackets"],
+)
+def test_a_formula_that_would_explode_is_refused(terms):
+    data = pd.DataFrame(np.random.default_rng(0).normal(size=(40, 25)), columns=WIDE)
+    with pytest.raises(LatentScaleError, match=r"over 20,000 terms|too long|too many nested"):
+        build_design(f"y ~ {terms}", data.assign(y=np.arange(40) % 2))
+
+
+@pytest.mark.parametrize("terms", ["(a + b + c + d)**2", "(a + b:c + d)**3", "(a + b)**5"])
+def test_a_power_has_the_terms_that_formulaic_gives_it(terms):
+    assert parse_terms(terms) == tuple(Formula(terms))

@@ -1,12 +1,15 @@
 import pickle
+from dataclasses import replace
 
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy import stats
 
-from latentscale.estimators import LINKS
-from plain import ERRORS
+from latentscale.errors import ModelError
+from latentscale.estimators import LINKS, estimate
+from plain import ERRORS, sample
 
 each_link = pytest.mark.parametrize("name", LINKS)
 
@@ -17,7 +20,8 @@ def test_functions_are_scipys(name):
     x, p = np.linspace(-6, 3, 19), np.linspace(0.01, 0.99, 9)
     for function, at in (("cdf", x), ("sf", x), ("pdf", x), ("ppf", p), ("isf", p)):
         assert getattr(link, function)(at) == pytest.approx(getattr(error, function)(at), rel=1e-10)
-    assert link.variance == pytest.approx(error.var())
+    assert (link.mean, link.variance) == pytest.approx((error.mean(), error.var()))
+    assert link.symmetric == np.allclose(error.pdf(x), error.pdf(-x))
 
 
 @each_link
@@ -42,3 +46,12 @@ def test_open_intervals_far_into_the_tails(name):
     log_p, _, ratio = LINKS[name].interval(np.inf, x)
     assert log_p == pytest.approx(error.logsf(x), rel=1e-11, abs=1e-11)
     assert ratio == pytest.approx(np.exp(error.logpdf(x) - error.logsf(x)), rel=1e-9)
+
+
+@pytest.mark.parametrize("code", [3, LINKS["probit"].code])
+def test_a_link_that_the_kernels_lack_is_refused_and_not_fitted_as_another(monkeypatch, code):
+    loglog = replace(LINKS["cloglog"], name="loglog", code=code, cdf=stats.gumbel_r.cdf)
+    monkeypatch.setitem(LINKS, "loglog", loglog)
+    for method in ("ml", "pql"):
+        with pytest.raises(ModelError, match="do not compute the loglog link"):
+            estimate(replace(sample(), link="loglog"), method)

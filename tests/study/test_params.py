@@ -125,6 +125,9 @@ def test_only_computing_cells_count_towards_the_key(toy, old, new, counts):
     ("statement", "module", "counts"),
     [
         ("pass", "streams.py", True),
+        ("pass", "rows.py", True),
+        ("pass", "statuses.py", True),
+        ("from latentscale import read_data", "plotting.py", False),
         ("pass", "plotting.py", False),
         ("import latentscale as ls", "problem.py", True),
         ("from latentscale import fit", "problem.py", True),
@@ -141,6 +144,14 @@ def test_library_code_counts_if_the_notebook_can_reach_it(
         fingerprint, "_read", lambda path: ("edited", ()) if path.name == module else read(path)
     )
     assert (toy.keys() != before) == counts
+
+
+def test_a_report_cell_counts_if_a_computing_cell_follows_it(toy):
+    text = toy.notebook.read_text() + "\n```{code-cell} ipython3\nresults = results[:]\n```\n"
+    toy.notebook.write_text(text)
+    before = toy.keys()
+    toy.notebook.write_text(text.replace("len(results)", "results['estimate'] *= 2"))
+    assert toy.keys() != before
 
 
 def test_an_input_counts_by_its_contents(toy):

@@ -11,15 +11,9 @@ import pytest
 from distributed import Client
 
 import latentscale
-from latentscale.cli import main
 from latentscale.errors import StudyError
 from latentscale.study import cluster, executed_notebooks
-
-
-def command(*arguments):
-    with pytest.raises(SystemExit) as ended:
-        main([str(argument) for argument in arguments])
-    return ended.value.code
+from toy_study import command
 
 
 def test_a_study_grows_by_computing_only_what_is_new(toy, scheduler):

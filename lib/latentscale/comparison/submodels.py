@@ -50,7 +50,7 @@ class Submodel:
 
 
 @dataclass(frozen=True)
-class _Profile:
+class _LeastSquares:
     """A submodel at given variances, with its coefficients at their best."""
 
     terms: DevianceTerms
@@ -174,7 +174,7 @@ class LatentResponse:
         self,
         span: Floats,
         back: Floats,
-        here: _Profile,
+        here: _LeastSquares,
         turning: Floats,
         variance_error: Quantity,
         coefficients: Floats,
@@ -201,7 +201,7 @@ class LatentResponse:
         """The whitened covariances and the residual variance at the maximum, and if interior."""
         count = self.deviance.counts.sum()
 
-        def relative(roots: Floats) -> _Profile:
+        def relative(roots: Floats) -> _LeastSquares:
             return self._profile(span, structure.pack(structure.covariances(roots), 1.0))
 
         def likelihood(roots: Floats) -> float:
@@ -225,22 +225,22 @@ class LatentResponse:
         interior = all(np.linalg.eigvalsh(one)[0] > _ZERO**2 / 2 for one in covariances)
         return [residual * covariance for covariance in covariances], residual, interior
 
-    def _profile(self, span: Floats, variances: Floats) -> _Profile:
+    def _profile(self, span: Floats, variances: Floats) -> _LeastSquares:
         terms = self.deviance.terms(variances, self.added)
         gram = self.deviance.gram(terms)
         projection = np.linalg.solve(span.T @ gram[:-1, :-1] @ span, span.T @ gram[:-1])
         left = self.response - np.append(span @ (projection @ self.response), 0.0)
-        return _Profile(terms, gram, projection, left)
+        return _LeastSquares(terms, gram, projection, left)
 
     def _neighbours(
         self, span: Floats, variances: Floats, directions: Floats
-    ) -> list[tuple[_Profile, _Profile]]:
+    ) -> list[tuple[_LeastSquares, _LeastSquares]]:
         return [
             (self._profile(span, variances + step), self._profile(span, variances - step))
             for step in _STEP * directions
         ]
 
-    def _slopes(self, neighbours: list[tuple[_Profile, _Profile]]) -> Floats:
+    def _slopes(self, neighbours: list[tuple[_LeastSquares, _LeastSquares]]) -> Floats:
         """(J, k) the derivatives of each outermost cluster's deviance."""
         ends = np.array(
             [[self.deviance.by_cluster(one.terms, one.left) for one in two] for two in neighbours]

@@ -65,6 +65,9 @@ def _become_kernel(folder: str, arguments: list[str], variables: dict[str, Any])
         signal.signal(signal.SIGCHLD, signal.SIG_DFL)
         os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
         os.chdir(folder)
+        sys.path.insert(0, "")  # a study's input modules are found first, whatever is loaded here
+        for module in Path().glob("*.py"):
+            sys.modules.pop(module.stem, None)
         os.environ.update(variables)
         # Two things that a library settles on import, and would have settled otherwise here.
         if random := sys.modules.get("numpy.random"):

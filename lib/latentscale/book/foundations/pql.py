@@ -12,7 +12,7 @@ from latentscale.arrays import Floats, Ints
 _LARGEST_VARIANCE = 100.0
 
 
-class Round(NamedTuple):
+class PlainRound(NamedTuple):
     """The linearisation at `eta`, and the estimates from its working model."""
 
     eta: Floats
@@ -21,7 +21,7 @@ class Round(NamedTuple):
     variance: float
 
 
-def rounds(y: Floats, x: Floats, codes: Ints) -> Iterator[Round]:
+def rounds(y: Floats, x: Floats, codes: Ints) -> Iterator[PlainRound]:
     """Endless rounds of RSPL, from a predictor of zero."""
     eta = np.zeros(len(y))
     while True:
@@ -29,7 +29,7 @@ def rounds(y: Floats, x: Floats, codes: Ints) -> Iterator[Round]:
         weight = p * (1 - p)
         working = eta + (y - p) / weight
         beta, effects, variance = _weighted_reml(working, weight, x, codes)
-        yield Round(eta, working, beta, variance)
+        yield PlainRound(eta, working, beta, variance)
         eta = x @ beta + effects[codes]
 
 

@@ -20,7 +20,7 @@ _MAX_STEPS = 200
 _SLOW = 1e-3  # a squared step that shrinks by less than this calls for a new factorisation
 
 
-class _Point(NamedTuple):
+class _Mode(NamedTuple):
     """h at one v, and the rows' `cut_derivatives` there."""
 
     v: Floats
@@ -45,7 +45,7 @@ class SparseLaplace:
         self.system = SparseSystem.of(form)
         self._mode = np.zeros(self.system.size)
 
-    def _at(self, upper: Floats, lower: Floats, v: Floats) -> _Point:
+    def _at(self, upper: Floats, lower: Floats, v: Floats) -> _Mode:
         link, weights, shift = (
             self.form.link.kernel_code,
             self.form.rows.weights,
@@ -55,9 +55,9 @@ class SparseLaplace:
         table[intervals.UPPER], table[intervals.LOWER] = upper - shift, lower - shift
         intervals.evaluate(link, table, len(shift))
         value = intervals.log_likelihood(table, weights) - 0.5 * float(v @ v)
-        return _Point(v, value, intervals.cut_derivatives(link, table, weights))
+        return _Mode(v, value, intervals.cut_derivatives(link, table, weights))
 
-    def _find_mode(self, phi: Floats) -> _Point | None:
+    def _find_mode(self, phi: Floats) -> _Mode | None:
         """Climb h from the last mode, and leave H factorised at the top.
 
         Factorising is the dear part, so old factors serve for as long as the steps shrink fast.

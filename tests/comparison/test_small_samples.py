@@ -1,0 +1,80 @@
+"""The errors and intervals of differences between models, where small samples make them differ."""
+
+import numpy as np
+import pandas as pd
+import pytest
+import statsmodels.formula.api as smf
+from scipy import stats
+
+import latentscale as ls
+
+CLUSTERS = 8
+FORMULAS = ["y ~ x + (1 | g)", "y ~ x + m + (1 | g)"]
+
+
+@pytest.fixture(scope="module")
+def few():
+    """Equal clusters, of which the last has a far-out x. Only the mediator varies within them."""
+    rng = np.random.default_rng(4)
+    g = np.repeat(np.arange(CLUSTERS), 60)
+    x = np.append(rng.normal(size=CLUSTERS - 1), 3.0)[g]
+    m = 0.5 * x + 0.5 * rng.normal(size=CLUSTERS)[g] + rng.normal(size=len(g))
+    star = 0.2 * x + m + rng.normal(size=CLUSTERS)[g] + rng.logistic(size=len(g))
+    return pd.DataFrame({"g": g, "x": x, "m": m, "y": (star > 0).astype(int)})
+
+
+def multiple(row):
+    return (row["ci_high"] - row["estimate"]) / row["se"]
+
+
+def product_variances(models, path):
+    """The two parts of the variance of b T: from the mediator's effect b, and from its `path` T."""
+    b, se = models.full.params["m"], models.full.bse["m"]
+    return (path.params["x"] * se) ** 2, (b * path.bse["x"]) ** 2
+
+
+@pytest.mark.parametrize("method", ["naive", "y-standardised"])
+def test_separate_fits_at_one_level_take_the_sandwich_of_their_stacked_scores(survey, method):
+    formulas = ["y ~ x", "y ~ x + m"]
+    fits = [smf.logit(formula, survey).fit(disp=False) for formula in formulas]
+
+    def difference(both):
+        parts = np.split(both, [2])
+        pairs = zip(fits, parts, strict=True)
+        sds = [np.sqrt((fit.model.exog @ b).var() + np.pi**2 / 3) for fit, b in pairs]
+        return parts[0][1] * (1 if method == "naive" else sds[1] / sds[0]) - parts[1][1]
+
+    influences = np.hstack([f.model.score_obs(f.params) @ f.cov_params().to_numpy() for f in fits])
+    both = np.concatenate([f.params for f in fits])
+    gradient = [(difference(both + s) - difference(both - s)) / 2e-6 for s in 1e-6 * np.eye(5)]
+    row = ls.compare(formulas, survey, method=method).decompose("x").loc["indirect"]
+    assert row["estimate"] == pytest.approx(difference(both), rel=1e-4)
+    assert row["se"] == pytest.approx(np.linalg.norm(influences @ gradient), rel=1e-3)
+
+
+def test_a_difference_that_rests_on_the_clusters_alone_takes_students_t(few):
+    row = ls.compare(FORMULAS, few, method="naive").decompose("x").loc["indirect"]
+    assert multiple(row) == pytest.approx(stats.t.ppf(0.975, CLUSTERS - 1))
+
+
+def test_khb_scales_its_sandwich_by_the_clusters_and_takes_satterthwaites_t(few):
+    models = ls.compare(FORMULAS, few, method="khb")
+    plain = {"groups": few["g"], "use_correction": False}
+    path = smf.ols("m ~ x", few).fit(cov_type="cluster", cov_kwds=plain)
+    of_effect, of_path = product_variances(models, path)
+    of_path *= CLUSTERS / (CLUSTERS - 1)
+    row = models.decompose("x").loc["indirect"]
+    assert row["se"] ** 2 == pytest.approx(of_effect + of_path, rel=1e-6)
+    df = (CLUSTERS - 1) * ((of_effect + of_path) / of_path) ** 2
+    assert multiple(row) == pytest.approx(stats.t.ppf(0.975, df))
+
+
+def test_the_default_allows_for_a_clusters_leverage(few):
+    """With equal clusters and x between them, the path is that of least squares on their means."""
+    models = ls.compare(FORMULAS, few)
+    means = smf.ols("m ~ x", few.groupby("g").mean())
+    with_leverage, without = (
+        sum(product_variances(models, means.fit(cov_type=kind))) for kind in ("HC2", "HC1")
+    )
+    assert abs(with_leverage / without - 1) > 0.15
+    assert models.mediators("x").loc["via m", "se"] ** 2 == pytest.approx(with_leverage, rel=0.03)
