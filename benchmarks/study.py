@@ -5,19 +5,18 @@ from collections.abc import Iterator
 from itertools import product
 from pathlib import Path
 
-import yaml
-
 from benchmarks.harness import Result, duration
 from latentscale.simulation.bauer_sterba import Population
 from latentscale.simulation.fitting import fit_rows
 from latentscale.study.streams import stream
+from latentscale.study.yaml_files import read_yaml
 
 PARAMS = Path(__file__).parents[1] / "params" / "bauer_sterba.yml"
 REPLICATIONS = 3
 
 
 def run() -> Iterator[Result]:
-    params = yaml.safe_load(PARAMS.read_text(encoding="utf-8"))
+    params = read_yaml(PARAMS)
     factors, estimators = params["factors"], params["estimators"]
     populations = [
         Population(outcome["with"]["probabilities"], size["covariance"])
