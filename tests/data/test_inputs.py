@@ -277,7 +277,7 @@ def test_a_correlation_of_one_is_a_valid_fit_on_the_boundary(survey):
     ],
 )
 def test_row_order_identifiers_and_index_do_not_matter(survey, change):
-    data = survey.assign(school=survey.school.mask(survey.index < 5, survey.index + 20))
+    data = survey.assign(school=survey.school.mask(survey.index < 5, survey.index.to_numpy() + 20))
     assert_same(ls.fit(MODEL, change(data)), ls.fit(MODEL, data))
 
 

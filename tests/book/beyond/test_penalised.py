@@ -30,7 +30,7 @@ def test_a_change_to_the_main_design_reaches_the_penalised_study(tmp_path):
     main = (PARAMS / "bauer_sterba.yml").read_text().replace("seed: 2011", "seed: 1")
     (tmp_path / "bauer_sterba.yml").write_text(main.replace("gamma10: 1.0", "gamma10: 2.0"))
     ours = load_study(shutil.copy(PARAMS / "penalised.yml", tmp_path))
-    assert (ours.seed, ours.settings["gamma10"], ours.estimators) == (1, 2.0, (PENALISED,))
+    assert (ours.seed, ours.settings["gamma10"], ours.estimators) == (1, 2.0, [PENALISED])
 
 
 @pytest.fixture(scope="module")
