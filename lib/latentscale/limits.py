@@ -13,16 +13,16 @@ MAX_POINTS = 200
 """Quadrature points per dimension."""
 
 MAX_NODES = 100_000
-"""Quadrature nodes per row: the points raised to the number of random terms."""
+"""Quadrature nodes per row, which are the points raised to the number of random terms."""
 
 MAX_DRAWN_VALUES = 50_000_000
-"""Values in one call for simulated outcomes or residuals: observations times draws."""
+"""Values in one call for simulated outcomes or residuals (observations times draws)."""
 
 MAX_SIMULATED_ROWS = 10_000_000
 """Rows of one simulated sample."""
 
 MAX_CELLS = 250_000_000
-"""Rows times columns of a design with dummies: two gigabytes."""
+"""Rows times columns of a design with dummies (two gigabytes)."""
 
 MAX_SETTINGS = 2_000
 """Combinations of predictor values in one call for average predictions or marginal effects."""
@@ -46,10 +46,10 @@ MAX_ADVICE_ROWS = 100_000_000
 """Rows that one call of `advise` simulates for its design, or for the sizes asked of its curve."""
 
 MAX_TERMS = 20_000
-"""Products formed while a formula's `*`, `:`, `/` and `**` are written out."""
+"""Products formed while a formula's interactions are written out."""
 
 MAX_NESTING = 50
 """Lists and mappings inside one another in a params file."""
 
 MAX_ALIASED_CHARACTERS = 1_000_000
-"""Characters that the aliases (`*name`) of a params file stand for."""
+"""Characters that the aliases of a params file stand for."""

@@ -70,6 +70,15 @@ def test_every_chapter_with_code_offers_its_notebook(built_book):
         assert not any("{glue:text}" in cell.source for cell in cells), download
 
 
+def test_no_sentence_of_the_reference_is_taken_for_a_type(built_book):
+    """napoleon does that to what stands before a colon in an attribute's first line."""
+    pages = list((built_book / "reference").glob("*.html"))
+    assert pages
+    assert not [
+        page.name for page in pages if '>Type<span class="colon">' in page.read_text("utf-8")
+    ]
+
+
 def test_a_downloaded_results_chapter_runs_in_an_empty_folder(built_book, tmp_path):
     notebook = nbformat.read(built_book / "_sources/running/own-study.ipynb", 4)
     variables = {"LATENTSCALE_RESULTS": str(tmp_path)}

@@ -38,7 +38,7 @@ class ComparedModels:
 
     @property
     def params(self) -> pd.DataFrame:
-        """The fixed effects: terms by models."""
+        """The fixed effects, with a row per term and a column per model."""
         return self._by_model("coefficients", lambda quantity: quantity.value)
 
     @property

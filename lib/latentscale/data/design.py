@@ -100,7 +100,7 @@ class Design:
 
     @property
     def threshold_names(self) -> list[str]:
-        """Each threshold, named by the categories on either side: `2|3`."""
+        """Each threshold, named by the categories on either side, as `2|3`."""
         ordinal = self.problem.family == "ordinal"
         return [f"{low}|{high}" for low, high in pairwise(self.categories) if ordinal]
 
@@ -113,7 +113,7 @@ class Design:
 
     @cached_property
     def frame(self) -> pd.DataFrame:
-        """The variables in the rows used, under the input's index: numbers or Categoricals."""
+        """The variables in the rows used, under the input's index, as numbers or Categoricals."""
         columns = {name: self.cases.columns[name] for name in self.variables}
         for name, values in columns.items():
             if isinstance(values, pd.Categorical):

@@ -98,7 +98,7 @@ class Problem:
 
     @property
     def frequencies(self) -> Floats:
-        """(n,) how many observations each row is: the `weights`, or ones."""
+        """(n,) how many observations each row is, which is 1 without `weights`."""
         return np.ones(len(self.y)) if self.weights is None else self.weights
 
     @property

@@ -51,7 +51,7 @@ class Parameters:
 
     @property
     def record(self) -> Record:
-        """How the optimisation went: `status`, `message`, `approximation`, `points`."""
+        """The optimisation's `status`, `message`, `approximation` and `points`."""
         return self.estimate.record
 
     @property
@@ -71,7 +71,7 @@ class Parameters:
 
     @property
     def nobs(self) -> int:
-        """The observations used: the rows, or the sum of their weights."""
+        """The number of rows used, or the sum of their weights."""
         return round(self.design.problem.frequencies.sum())
 
     @property
@@ -155,12 +155,12 @@ class Parameters:
 
     @property
     def residual_variance(self) -> float:
-        """Estimated in a linear model; otherwise the link's: pi^2 / 3, 1 or pi^2 / 6."""
+        """Estimated in a linear model, and otherwise the link's pi^2 / 3, 1 or pi^2 / 6."""
         return float(self.estimate.residual_variance)
 
     @property
     def latent_variance(self) -> variance.LatentVariance:
-        """The variance of the latent response: its `fixed`, `random` and `residual` parts."""
+        """The variance of the latent response, in its `fixed`, `random` and `residual` parts."""
         return variance.latent_variance(self.design.problem, self.estimate)
 
     @property
@@ -175,7 +175,7 @@ class Parameters:
 
     @property
     def r_squared(self) -> pd.Series:
-        """Latent R-squared: `marginal` for the fixed effects, `conditional` with the random."""
+        """Latent R-squared, `marginal` for the fixed effects and `conditional` with the random."""
         parts = self.latent_variance
         return pd.Series(
             {"marginal": parts.marginal_r_squared, "conditional": parts.conditional_r_squared}

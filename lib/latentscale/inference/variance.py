@@ -31,7 +31,7 @@ class LatentVariance(Generic[Number]):
 
     @property
     def unexplained(self) -> Number:
-        """What is left given the predictors: the random parts and the residual."""
+        """The random parts and the residual, which the predictors leave."""
         return sum(self.random, self.residual)
 
     @property

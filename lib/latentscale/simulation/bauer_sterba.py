@@ -139,7 +139,7 @@ class Population:
 
     @cached_property
     def truth(self) -> dict[str, float]:
-        """Every parameter's value: `FIXED_EFFECTS`, `DISPERSIONS`, then `threshold1` and on."""
+        """The values of `FIXED_EFFECTS`, `DISPERSIONS`, then `threshold1` and on."""
         values = (*self.coefficients, *dispersions(np.array(self.covariance)), *self.thresholds)
         cuts = (f"threshold{c}" for c in range(1, len(self.probabilities)))
         return dict(zip((*FIXED_EFFECTS, *DISPERSIONS, *cuts), map(float, values), strict=True))

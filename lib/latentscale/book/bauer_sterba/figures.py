@@ -137,7 +137,7 @@ def threshold_bias(results: Results) -> tuple[Figure | None, pd.DataFrame]:
         reference_line(panel)
         for name, look in looks(results.logistic).items():
             dots = cell[cell["estimator"] == name]
-            draw(panel, dots["truth"], dots, "bias", look, linestyle="", markersize=4)
+            draw(panel, dots["truth"], dots, "bias", look, linestyle="", markersize=3)
         panel.set(title=plain_text(variance_heading(size)))
     return finished(figure, "True threshold", "Bias"), points
 
@@ -201,7 +201,8 @@ def _draw_split(panel: Axes, lines: pd.DataFrame, look: Look, top: float) -> Non
         lines["x"], lines["mse"] - error, lines["mse"] + error, color=look.colour, lw=4, alpha=0.2
     )
     panel.vlines(lines["x"], 0, lines["mse"], color=look.colour, lw=1.7)
-    panel.plot(lines["x"], lines["squared_bias"], look.marker, color=look.colour, label=look.label)
+    style: dict = {"color": look.colour, "label": look.label, "markersize": 2.5}
+    panel.plot(lines["x"], lines["squared_bias"], look.marker, **style)
     for line in lines[lines["mse"] > top].itertuples():
         text = f" ↑ {line.mse:.2f}"
         panel.text(line.x, top, text, color=look.colour, va="top", fontsize="small")
