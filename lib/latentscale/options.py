@@ -157,12 +157,13 @@ def takes_options(function: Function) -> Function:
     """Fill in the defaults of `**options`, and spell them out in the signature and docstring."""
     options = declared(*get_args(function.__annotations__["options"]))
     signature = with_keywords(function, **{n: (o.type, o.default) for n, o in options.items()})
+    defaults = {name: option.default for name, option in options.items()}
 
     @wraps(function)
     def filled(*arguments: Any, **keywords: Any) -> Any:
-        bound = signature.bind(*arguments, **keywords)  # refuses an unknown keyword
-        bound.apply_defaults()
-        return function(**bound.arguments)
+        if not keywords.keys() <= signature.parameters.keys():
+            signature.bind(*arguments, **keywords)  # which refuses an unknown keyword by name
+        return function(*arguments, **defaults | keywords)
 
     entries = [f"{name} : {one.kind}, optional\n    {one.text}" for name, one in options.items()]
     filled.__doc__ = (inspect.getdoc(function) or "").replace("**options", "\n".join(entries))

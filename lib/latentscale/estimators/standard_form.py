@@ -94,7 +94,7 @@ class StandardForm:
         if self.problem.family != "ordinal":
             return self._x_map
         new, old = self._reported, self.layout
-        rows, columns = (np.vstack([one.thresholds, one.nominal]) for one in (new, old))
+        rows, columns = (np.concatenate([one.thresholds[None], one.nominal]) for one in (new, old))
         mapping = np.zeros((self.n_fixed, self.n_fixed))
         mapping[rows[:, None], columns] = self._w_map[:, :, None]
         mapping[new.thresholds, old.coefficients] = -self._x_map[0, 1:]

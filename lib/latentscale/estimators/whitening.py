@@ -21,7 +21,8 @@ def whitening(design: Floats, shares: Floats, blocks: tuple[int, ...] | None = N
             result[np.ix_(own, own)] = whitening(design[:, own], shares)
     elif width:
         # LAPACK is called directly: on a small design, NumPy's wrappers take longer than it does.
-        triangle = lapack.dgeqrf((design.T * np.sqrt(shares)).T, overwrite_a=True)[0][:width].copy()
+        weighted = np.multiply(design.T, np.sqrt(shares), order="C").T
+        triangle = lapack.dgeqrf(weighted, overwrite_a=True)[0][:width].copy()
         if len(triangle) < width or not invert_triangle(triangle, result):
             raise ModelError("The design has a column that is constant or collinear with others.")
     return result

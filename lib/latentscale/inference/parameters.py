@@ -93,7 +93,8 @@ class Parameters:
     @property
     def bse(self) -> pd.Series:
         """The standard errors of `params`."""
-        return pd.Series(self._coefficients.se, index=list(self.design.columns))
+        errors = self.estimate.standard_errors[self.estimate.layout.coefficients]
+        return pd.Series(errors, list(self.design.columns))
 
     @property
     def tvalues(self) -> pd.Series:
@@ -113,9 +114,8 @@ class Parameters:
     @property
     def thresholds_se(self) -> pd.Series:
         """The standard errors of `thresholds`."""
-        return pd.Series(
-            self._vector[self.estimate.layout.thresholds].se, self.design.threshold_names
-        )
+        errors = self.estimate.standard_errors[self.estimate.layout.thresholds]
+        return pd.Series(errors, self.design.threshold_names)
 
     @property
     def nominal_effects(self) -> pd.DataFrame:
@@ -125,7 +125,7 @@ class Parameters:
     @property
     def nominal_effects_se(self) -> pd.DataFrame:
         """The standard errors of `nominal_effects`."""
-        return self._by_threshold(self._vector.se)
+        return self._by_threshold(self.estimate.standard_errors)
 
     def conf_int(self, alpha: float = 0.05) -> pd.DataFrame:
         """Wald intervals for `params`, as the columns `ci_low` and `ci_high`."""
@@ -228,12 +228,9 @@ class Parameters:
             return None
         return float(penalty * self.n_parameters - 2 * self.llf)
 
-    @property
-    def _coefficients(self) -> Quantity:
-        return self._vector[self.estimate.layout.coefficients]
-
     def _wald_table(self, alpha: float) -> pd.DataFrame:
-        return pd.DataFrame(wald_columns(self._coefficients, alpha), list(self.design.columns))
+        coefficients = self._vector[self.estimate.layout.coefficients]
+        return pd.DataFrame(wald_columns(coefficients, alpha), list(self.design.columns))
 
     def _by_threshold(self, vector: Floats) -> pd.DataFrame:
         names, cuts = list(self.design.nominal_columns), self.design.threshold_names

@@ -116,7 +116,7 @@ def _on_latent_scale(
     scale, layout = residual_factor(fit, population.link), fit.layout
     with np.errstate(invalid="ignore"):
         values, errors = scale * fit.vector, scale * fit.standard_errors
-    slopes = np.r_[layout.coefficients][-len(FIXED_EFFECTS) :]
+    slopes = slice(layout.fixed.stop - len(FIXED_EFFECTS), layout.fixed.stop)
     cuts, cut_errors = values[layout.thresholds].tolist(), errors[layout.thresholds].tolist()
     if estimator.family == "binary":
         cuts, cut_errors = [-values[layout.coefficients][0]], [errors[layout.coefficients][0]]
