@@ -161,8 +161,9 @@ def takes_options(function: Function) -> Function:
 
     @wraps(function)
     def filled(*arguments: Any, **keywords: Any) -> Any:
-        if not keywords.keys() <= signature.parameters.keys():
-            signature.bind(*arguments, **keywords)  # which refuses an unknown keyword by name
+        if unknown := keywords.keys() - signature.parameters.keys():
+            name = function.__name__
+            raise TypeError(f"{name}() got an unexpected keyword argument {min(unknown)!r}")
         return function(*arguments, **defaults | keywords)
 
     entries = [f"{name} : {one.kind}, optional\n    {one.text}" for name, one in options.items()]

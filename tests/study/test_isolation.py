@@ -48,6 +48,15 @@ assert numpy.random.random() != numpy.random.RandomState(0).random()
                 kernel.call(imports + code)
 
 
+def test_a_variable_set_before_an_import_holds_in_every_condition(toy):
+    reading = 'note = Path(inputs["note"]).read_text() if inputs else None'
+    setting = "os.environ['SCIPY_ARRAY_API'] = '1'\n"
+    setting += "from scipy._lib._array_api import SCIPY_ARRAY_API as note"
+    toy.notebook.write_text(toy.notebook.read_text().replace(reading, setting))
+    run_studies([load_study(toy.path).select()], toy.results, workers=1)
+    assert set(toy.load()["note"]) == {"1"}
+
+
 def test_the_local_cluster_answers_no_one_without_its_certificate():
     with local_cluster(1, 1) as client:
         assert client.submit(abs, -1).result() == 1

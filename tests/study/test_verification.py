@@ -10,7 +10,6 @@ import pytest
 import latentscale
 from latentscale.errors import StudyError
 from latentscale.study import load_study, provenance
-from latentscale.study.chunks import Batch
 from latentscale.study.project import RESULTS
 from latentscale.study.verification import first_change, telling_fits, verify_studies
 from toy_study import COMMAND, command, started
@@ -61,6 +60,36 @@ def test_one_extreme_fit_that_moves_refuses_its_whole_study(toy, scheduler, caps
     assert toy.files() == files
 
 
+def test_results_that_present_ones_contradict_are_not_adopted(toy, scheduler, capsys):
+    toy.edit(profiles={"quick": {"replications": 20}, "paper": {"replications": 200}})
+    rewrite(toy.notebook, "x.mean()", "x.mean() + 0.1 * (0.9 < x.mean() < 1.1)")
+    toy.run(scheduler, "paper")
+    rewrite(toy.notebook, " + 0.1 * (0.9 < x.mean() < 1.1)", "")
+    toy.run(scheduler)
+    files = toy.files()
+    verify(toy, scheduler)
+    assert "some earlier results differ from present ones" in capsys.readouterr().err
+    assert toy.files() == files
+
+    rewrite(toy.notebook, "x.mean()", "x.sum() / len(x)")  # now the smaller, newer run is right
+    verify(toy, scheduler)
+    assert "Adopted 120 fits" in capsys.readouterr().err
+    assert toy.run(scheduler) == 0
+    with pytest.raises(StudyError, match="incomplete"):
+        toy.load("paper")
+
+
+def test_a_notebook_may_leave_files_and_fill_its_own_modules(toy, scheduler, capsys):
+    (toy.folder / "helper.py").write_text("calls = []")
+    toy.edit(inputs={"note": "helper.py"})
+    leave = "os.mkdir('scratch'); import note; note.calls.append(1); assert len(note.calls) == 1"
+    rewrite(toy.notebook, "note = Path(", f"{leave}\nnote = Path(")
+    toy.run(scheduler)
+    rewrite(toy.notebook, "x.mean()", "x.sum() / len(x)")
+    verify(toy, scheduler)
+    assert "Adopted 18 fits" in capsys.readouterr().err
+
+
 def test_results_of_other_parameters_are_never_offered(toy, scheduler, capsys):
     toy.run(scheduler)
     toy.edit(settings={"signals": str(toy.folder / "elsewhere")})
@@ -101,15 +130,18 @@ def test_the_fits_repeated_are_few_and_hold_each_status_and_the_extremes(replica
     rows["estimate"] = np.sin(rows["replication"])
     rows.loc[[10, 20], "estimate"] = 9, -9
     rows.loc[[30, 31, 40], "status"] = "boundary", "boundary", "failed"
-    assert [batch.first for batch in telling_fits(rows)] == [1, 11, 21, 31, 41]
+    rows["flag"] = pd.Series([False] * 5 + [True, None], dtype=object).reindex(
+        rows.index, fill_value=False
+    )
+    assert [batch.first for batch in telling_fits(rows)] == [1, 6, 7, 11, 21, 31, 41]
 
 
 @pytest.mark.parametrize(
     ("change", "named"),
     [
         ({"estimate": 1 + 1e-7, "cpu_seconds": 9.0}, None),
-        ({"estimate": 1 + 1e-5}, "estimate was 1.0"),
-        ({"estimate": np.nan}, "estimate was 1.0 and is now nan"),
+        ({"estimate": 1 + 1e-5}, "estimate was 1 "),
+        ({"estimate": np.nan}, "estimate was 1 and is now nan"),
         ({"se": 0.1}, "se was nan"),
         ({"status": "boundary"}, "status was 'converged'"),
         ({"extra": 1}, "extra was nan"),
@@ -118,5 +150,5 @@ def test_the_fits_repeated_are_few_and_hold_each_status_and_the_extremes(replica
 def test_every_column_but_the_timings_is_compared(change, named):
     row = {"replication": 1, "estimator": "e", "parameter": "p", "status": "converged"}
     row |= {"estimate": 1.0, "se": np.nan, "cpu_seconds": 1.0}
-    found = first_change(pd.DataFrame([row]), Batch(("e",), 1, 1), pd.DataFrame([row | change]))
+    found = first_change(pd.DataFrame([row]), pd.DataFrame([row | change]))
     assert found is None if named is None else named in found

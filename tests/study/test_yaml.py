@@ -10,8 +10,8 @@ from latentscale.study.yaml_files import read_yaml
 @pytest.mark.parametrize(
     ("text", "value"),
     [
-        *((text, text) for text in ("1:3", "no", "on", "2011-06-01", "=")),
-        *(("1e-3", 0.001), ("010", 10), ("false", False), ("'1e-3'", "1e-3")),
+        *((text, text) for text in ("1:3", "no", "on", "2011-06-01", "2011_06", "0b11", "=")),
+        *(("1e-3", 0.001), ("010", 10), ("1_000", 1000), ("false", False), ("'1e-3'", "1e-3")),
     ],
 )
 def test_values_mean_what_they_say(tmp_path, text, value):
@@ -67,3 +67,15 @@ def test_a_base_that_cannot_be_had_is_named(toy, base, cause):
     toy.edit(extends=base)
     with pytest.raises(StudyError, match=cause):
         load_study(toy.path)
+
+
+def test_a_profile_passes_over_a_level_that_another_file_lacks_but_not_over_all(toy):
+    file, text = (
+        toy.folder / "child.yml",
+        "extends: toy.yml\nprofiles: {few: {replications: 1, only: %s}}",
+    )
+    file.write_text(text % "{size: [2, 50]}")
+    assert len(load_study(file).select("few").conditions) == 1
+    file.write_text(text % "{size: 50}")
+    with pytest.raises(StudyError, match="unknown level 50"):
+        load_study(file)

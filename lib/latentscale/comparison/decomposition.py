@@ -133,8 +133,7 @@ def _decompose_column(
     if detail and not resample:
         solution = analysis.solution
         indirect, total = effect(solution, pair, columns).indirect, joint_total(solution)
-        limits = ratio_limits(indirect, total, alpha)
-        table.loc[SHARE, ["ci_low", "ci_high"]] = limits
+        table.loc[SHARE, ["ci_low", "ci_high"]] = ratio_limits(indirect, total, alpha)
 
     # In a balanced design an effect is exactly zero, and rounding must not make it significant.
     noise = pd.Series(_ROUNDING * table.loc["total", "se"], table.index)

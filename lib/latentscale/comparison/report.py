@@ -127,13 +127,8 @@ def _components(comparison: ComparedModels) -> pd.DataFrame:
 
 
 def _with_errors(estimates: pd.DataFrame, errors: pd.DataFrame) -> pd.DataFrame:
-    text = (
-        estimates.map(format_number).astype(str)
-        + " ("
-        + errors.map(format_number).astype(str)
-        + ")"
-    )
-    return text.where(estimates.notna(), "")
+    value, error = (table.map(format_number).astype(str) for table in (estimates, errors))
+    return (value + " (" + error + ")").where(estimates.notna(), "")
 
 
 def _notes(comparison: ComparedModels) -> Iterator[str]:

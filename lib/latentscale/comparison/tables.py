@@ -193,10 +193,8 @@ class ComparedModels:
 
     @cached_property
     def _propensity(self) -> Propensity:
-        full = self.full
-        return propensity(
-            full.design.problem, full.estimate, self.method, self.analysis.generator()
-        )
+        problem, rng = self.full.design.problem, self.analysis.generator()
+        return propensity(problem, self.full.estimate, self.method, rng)
 
     def _by_model(self, part: str, pick: Callable[[Quantity], Floats]) -> pd.DataFrame:
         def names(design: Design) -> list[str]:

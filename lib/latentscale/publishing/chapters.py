@@ -102,9 +102,9 @@ def _execute(chapter: Chapter, kernels: Kernels, environment: Mapping[str, str])
     """Execute a chapter, and describe its failure if it fails."""
     shutil.rmtree(chapter.folder, ignore_errors=True)
     chapter.assets.mkdir(parents=True)
-    notebook = chapter.source
+    notebook, variables = chapter.source, {**environment, ASSETS: str(chapter.assets)}
     try:
-        with kernels.new(variables={**environment, ASSETS: str(chapter.assets)}) as kernel:
+        with kernels.new(variables=variables, code=str(notebook.cells)) as kernel:
             started = time.perf_counter()
             kernel.run(notebook)
     except NotebookError as error:

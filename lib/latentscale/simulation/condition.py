@@ -51,10 +51,5 @@ class Condition(BaseModel):
     def population(self) -> Population:
         """The model that this condition draws from."""
         coefficients = (self.gamma10, self.gamma01, self.gamma11)
-        return Population(
-            self.probabilities,
-            self.covariance,
-            coefficients,
-            x_mean=self.x_mean,
-            w_mean=self.w_mean,
-        )
+        means: dict[str, Any] = {"x_mean": self.x_mean, "w_mean": self.w_mean}
+        return Population(self.probabilities, self.covariance, coefficients, **means)

@@ -1,11 +1,11 @@
 """Results that only a change of code has superseded, and copying them to the present key."""
 
+from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from datetime import UTC, datetime
-from functools import cache
 from typing import Any
 
-import pyarrow as pa
 import pyarrow.compute as pc
 
 from latentscale.study.chunks import Batch, Chunk, chunk_rows, missing
@@ -16,9 +16,10 @@ from latentscale.study.store import Store
 
 @dataclass(frozen=True)
 class Offer:
-    """What one superseded key holds that a condition lacks: a batch from each of some chunks."""
+    """A condition's chunks under a superseded key, and the `parts` of them that it now lacks."""
 
     condition: Combination
+    chunks: list[Chunk]
     parts: list[tuple[Chunk, Batch]]
 
     @property
@@ -26,38 +27,31 @@ class Offer:
         return sum(batch.fits for _, batch in self.parts)
 
 
-def offers(store: Store) -> list[Offer]:
-    """For each condition, the fullest offer, and of equally full ones the newest."""
-    study, found = store.study, []
-
-    @cache
-    def conditions_under(code: str) -> dict[str, Combination]:
-        return {study.key_of(condition, code): condition for condition in study.conditions}
-
-    for key, chunks in store.superseded():
-        if condition := conditions_under(chunks[0].about["code"]).get(key):
-            present = store.read(study.key_of(condition))[0]
-            parts = []
-            for chunk in chunks:
-                held = chunk.batch
-                names = [name for name in held.estimators if name in study.estimators]
-                parts += [(chunk, gap) for gap in missing(present, names, held.last, held.first)]
-            found += [Offer(condition, parts)] if parts else []
-    found.sort(key=lambda offer: (offer.fits, max(_date(chunk) for chunk, _ in offer.parts)))
-    return list({study.key_of(offer.condition): offer for offer in found}.values())
-
-
-def offered_rows(chunk: Chunk, batch: Batch) -> pa.Table:
-    """The rows of a part of a chunk."""
-    rows = chunk_rows([chunk], batch.estimators, batch.last)
-    return rows.filter(pc.greater_equal(rows["replication"], batch.first))
+def offers(store: Store) -> Iterator[list[Offer]]:
+    """What each earlier code left, the newest first, if the study lacks any of it."""
+    study, by_code = store.study, defaultdict[str, dict[str, list[Chunk]]](dict)
+    for key, chunks in sorted(store.superseded(), key=lambda one: max(map(_date, one[1])))[::-1]:
+        by_code[chunks[0].about["code"]][key] = chunks
+    for code, stored in by_code.items():
+        found = []
+        for condition in study.conditions:
+            if chunks := stored.get(study.key_of(condition, code), []):
+                present, parts = store.read(study.key_of(condition))[0], []
+                for chunk in chunks:
+                    held = chunk.batch
+                    names = [name for name in held.estimators if name in study.estimators]
+                    parts += [(chunk, b) for b in missing(present, names, held.last, held.first)]
+                found.append(Offer(condition, chunks, parts))
+        if any(offer.parts for offer in found):
+            yield found
 
 
 def adopt(store: Store, offer: Offer) -> None:
     """Copy an offer's rows and notebooks to the present key, marked as adopted."""
     study, now = store.study, datetime.now(UTC).isoformat(timespec="seconds")
     for chunk, batch in offer.parts:
-        rows = offered_rows(chunk, batch)
+        rows = chunk_rows([chunk], batch.estimators, batch.last)
+        rows = rows.filter(pc.greater_equal(rows["replication"], batch.first))
         about: dict[str, Any] = chunk.about | asdict(batch) | {"code": study.notebook.code}
         about["seconds"] = chunk.about["seconds"] * batch.fits / chunk.batch.fits
         about["adopted"] = {"from": chunk.path.parent.name, "on": now}

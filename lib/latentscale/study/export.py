@@ -1,7 +1,8 @@
 """Write a table of results to a file."""
 
+from functools import partial
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import pandas as pd
 
@@ -41,10 +42,6 @@ def _write_csv(results: pd.DataFrame, file: BinaryIO) -> None:
     guarded.rename(columns=guard).to_csv(file, index=False)
 
 
-def _write_parquet(results: pd.DataFrame, file: BinaryIO) -> None:
-    results.to_parquet(file, index=False)
-
-
 def _write_excel(results: pd.DataFrame, file: BinaryIO) -> None:
     if len(results) >= _SHEET_ROWS:
         raise LimitError(
@@ -59,4 +56,5 @@ def _write_excel(results: pd.DataFrame, file: BinaryIO) -> None:
                     cell.data_type = "s"
 
 
-_WRITERS = {".csv": _write_csv, ".parquet": _write_parquet, ".xlsx": _write_excel}
+_write_parquet = partial(pd.DataFrame.to_parquet, index=False)
+_WRITERS: dict[str, Any] = {".csv": _write_csv, ".parquet": _write_parquet, ".xlsx": _write_excel}

@@ -69,7 +69,7 @@ class FactorGrid:
     ) -> dict[str, list[Level]]:
         """The levels that `selection` asks for. They can be given as text, as "25".
 
-        For the factors in `lenient` an unknown level is passed over, and none left means all.
+        For the factors in `lenient` an unknown level is passed over, if another is known.
         """
         resolved = {}
         for name, asked in selection.items():
@@ -79,10 +79,10 @@ class FactorGrid:
             if asked != "*":
                 listed = asked if isinstance(asked, list | tuple) else [asked]
                 found = [_find_level(level, levels) for level in listed]
-                if None in found and name not in lenient:
+                if None in found and (name not in lenient or set(found) == {None}):
                     absent = listed[found.index(None)]
                     raise StudyError(f"{key}.{name}: {unknown('level', absent, levels)}")
-                levels = [level for level in found if level is not None] or levels * (None in found)
+                levels = [level for level in found if level is not None]
             resolved[name] = levels
         return resolved
 

@@ -7,6 +7,7 @@ once and runs no notebook itself, so each kernel starts at once and inherits not
 import gc
 import json
 import os
+import shutil
 import signal
 import site
 import sys
@@ -33,6 +34,18 @@ def list_installed_modules(file: str) -> None:
         if str(getattr(module, "__dict__", {}).get("__file__")).startswith(homes)
     ]
     Path(file).write_text(json.dumps(names))
+
+
+def start_again(files: list[str]) -> None:
+    """In a kernel, forget its variables, the modules among its input `files`, and other files."""
+    kernel: Any = IPKernelApp.instance()
+    kernel.shell.reset()
+    os.chdir(Path(kernel.abs_connection_file).with_name("work"))
+    for path in Path().iterdir():
+        if path.name not in files:
+            shutil.rmtree(path) if path.is_dir() else path.unlink()
+        elif path.suffix == ".py":
+            sys.modules.pop(path.stem, None)
 
 
 def serve() -> None:

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import secrets
 import subprocess
 import sys
@@ -26,6 +27,7 @@ from latentscale.study import ipykernel_forks
 
 _FORKS = hasattr(os, "fork")
 _LONGEST_SOCKET_PATH = 100  # in bytes
+_SETS_UP_IMPORTS = re.compile(r"\b(environ|putenv|sys\.path)\b")  # too late in a forked kernel
 _POLL = 0.01
 _VARIABLES = {
     **{f"{name}_NUM_THREADS": "1" for name in ("OMP", "OPENBLAS", "MKL", "NUMBA")},
@@ -105,8 +107,9 @@ class Kernels:
         files: Mapping[str, bytes] | None = None,
         variables: Mapping[str, str] | None = None,
         modules: Iterable[str] = (),
+        code: str = "",
     ) -> Iterator[JupyterKernel]:
-        """A kernel in a folder that holds only `files`. It is expected to import `modules`."""
+        """A kernel for `code` that imports `modules`, in a folder that holds only `files`."""
         with tempfile.TemporaryDirectory(prefix="ls-", ignore_cleanup_errors=True) as name:
             folder = Path(name)
             (work := folder / "work").mkdir()
@@ -115,9 +118,10 @@ class Kernels:
             kernel = JupyterKernel(connection_file=_connection_file(folder))
             kernel.load_connection_file()
             arguments = ["-f", kernel.connection_file, "--HistoryManager.enabled=False"]
+            afresh = not _FORKS or bool(_SETS_UP_IMPORTS.search(code))
             with self._lock:
                 self._modules |= dict.fromkeys(modules)
-                process = self._start(work, arguments, dict(variables or {}))
+                process = self._start(work, arguments, dict(variables or {}), afresh)
                 self._running.add(process)
             kernel.folder, kernel.process = folder, process
             try:
@@ -147,12 +151,14 @@ class Kernels:
         with suppress(psutil.NoSuchProcess):
             process.kill()
 
-    def _start(self, work: Path, arguments: list[str], variables: dict[str, str]) -> psutil.Process:
+    def _start(
+        self, work: Path, arguments: list[str], variables: dict[str, str], afresh: bool
+    ) -> psutil.Process:
         if self.closed:
             raise NotebookError("the run was stopped")
         environment = os.environ | _VARIABLES
         environment.pop("MALLOC_TRIM_THRESHOLD_", None)  # Dask sets it, and it slows NumPy down
-        if not _FORKS:
+        if afresh:
             command = [sys.executable, "-m", "ipykernel_launcher", *arguments]
             quiet: dict[str, Any] = dict.fromkeys(("stdout", "stderr"), subprocess.DEVNULL)
             started = launch_kernel(command, env=environment | variables, cwd=str(work), **quiet)

@@ -128,7 +128,7 @@ def complete_chunks(
                 f"The results of {study.name} are incomplete for these parameters and this code: "
                 f"{cause}.\nRun: latentscale run {study.path} --profile {scope.profile}"
                 + ("" if usual else f" --replications {scope.replications}")
-                + (" (or, as only the code has changed, latentscale verify)" * bool(offers(store)))
+                + (" (or, as only the code has changed, latentscale verify)" * any(offers(store)))
             )
         yield condition, chunks
 

@@ -40,7 +40,7 @@ def run_studies(
                 jobs = _jobs(scope, store, tell)  # a run that held the lock may have done some
                 fits = sum(batch.fits for job in jobs for batch in job.batches)
                 tell(f"{name}: {len(jobs):,} notebooks to execute, with {fits:,} fits")
-                if offers(store):
+                if any(offers(store)):
                     tell("Other code left results that `latentscale verify` might adopt instead.")
                 for job, execution in cluster.execute(study, jobs) if jobs else ():
                     (batch,), notebook = job.batches, execution.notebook_file

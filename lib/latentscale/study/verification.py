@@ -1,18 +1,19 @@
 """`latentscale verify`: repeat some superseded fits, and adopt them all if none has moved."""
 
+import io
 import os
 from collections.abc import Sequence
 from contextlib import closing
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
-import pyarrow.parquet as pq
+from pandas.api.types import infer_dtype
 
 from latentscale.errors import StudyError
+from latentscale.messages import plain
 from latentscale.progress import plain_console
-from latentscale.study.adoption import Offer, adopt, offered_rows, offers
-from latentscale.study.chunks import Batch
+from latentscale.study.adoption import Offer, adopt, offers
+from latentscale.study.chunks import Batch, Chunk, chunk_rows
 from latentscale.study.dispatch import Job, Workers
 from latentscale.study.params import Study
 from latentscale.study.store import Store
@@ -37,18 +38,24 @@ def verify_studies(
     most = max((len(study.conditions) for study in studies), default=1)
     with Workers(workers, scheduler, most) as cluster:
         for store in (Store(study, results) for study in studies):
-            name = store.study.name
-            if not (offered := offers(store)):
-                tell(f"{name}: nothing to adopt")
-            elif moved := _check(cluster, store.study, offered):
+            name, fits, moved = store.study.name, 0, list[str]()
+            for offered in offers(store):
+                if known := _contradiction(store, offered):
+                    tell(f"{name}: some earlier results differ from present ones\n  {known}")
+                elif changes := _check(cluster, store.study, offered):
+                    moved = moved or changes
+                else:
+                    with store.locked():
+                        for offer in offered:
+                            adopt(store, offer)
+                    fits += sum(offer.fits for offer in offered)
+            if fits:
+                tell(f"{name}: all agree within {TOLERANCE:g}. Adopted {fits:,} fits.")
+            elif moved:
                 tell("\n  ".join([f"{name}: nothing adopted, as results have moved", *moved]))
                 refused.append(name)
             else:
-                with store.locked():
-                    for offer in offered:
-                        adopt(store, offer)
-                fits = sum(offer.fits for offer in offered)
-                tell(f"{name}: all agree within {TOLERANCE:g}. Adopted {fits:,} fits.")
+                tell(f"{name}: nothing to adopt")
     if refused:
         raise StudyError(f"Results have moved in {', '.join(refused)}, and must be recomputed.")
 
@@ -60,7 +67,7 @@ def telling_fits(rows: pd.DataFrame) -> list[Batch]:
     and those with the estimates that lie furthest above and below their parameter's median, in
     SDs. Over all estimators: those with the highest and the lowest estimate.
     """
-    kinds = ["estimator", "status", *rows.select_dtypes(bool)]
+    kinds = ["estimator", "status", *(c for c in rows if infer_dtype(rows[c]) == "boolean")]
     chosen = list(rows.drop_duplicates(kinds).index)
     known = rows.dropna(subset="estimate")
     groups = known.groupby(["estimator", "parameter"], observed=True)["estimate"]
@@ -72,61 +79,69 @@ def telling_fits(rows: pd.DataFrame) -> list[Batch]:
     return [Batch(tuple(names), int(at), int(at)) for at, names in fits.unique().items()]
 
 
-def first_change(stored: pd.DataFrame, batch: Batch, new: pd.DataFrame) -> str | None:
-    """How the `new` rows of one replication differ from a condition's `stored` ones, if they do.
+def first_change(stored: pd.DataFrame, new: pd.DataFrame) -> str | None:
+    """How the fits in `new` differ from the same ones among a condition's `stored` rows.
 
     A number's usual size is its column's median absolute value for that estimator and parameter.
     Columns whose names end in `seconds` are timings, and are not compared.
     """
-    for name in batch.estimators:
-        own = stored[stored["estimator"] == name]
-        old, now = own[own["replication"] == batch.first], new[new["estimator"] == name]
-        fit = f"replication {batch.first} of {name}"
-        if len(old) != len(now):
-            return f"{fit} had {len(old)} rows and now has {len(now)}"
-        columns = [c for c in dict.fromkeys(["status", *old, *now]) if not c.endswith("seconds")]
-        pair = (rows.reindex(columns=columns).to_numpy(object) for rows in (old, now))
-        for parameter, *values in zip(old["parameter"], *pair, strict=True):
-            for column, was, is_now in zip(columns, *values, strict=True):
-                if not _agree(was, is_now, own, parameter, column):
-                    return f"{fit}, {parameter}: {column} was {was!r} and is now {is_now!r}"
+    old, now = (_by_fit(rows) for rows in (stored, new))
+    fits = old.index.droplevel(-1).intersection(now.index.droplevel(-1))
+    rows = old.index.union(now.index)
+    rows = rows[rows.droplevel(-1).isin(fits)]
+    for column in dict.fromkeys(["status", "parameter", *old, *now]):
+        every, after = (one.reindex(columns=[column])[column] for one in (old, now))
+        was, is_now = every.reindex(rows), after.reindex(rows)
+        agree = (was.isna() & is_now.isna()) | (was.astype(object) == is_now.astype(object))
+        if not agree.all() and every.dtype.kind in "iuf" and after.dtype.kind in "iuf":
+            sizes = every.abs().replace(np.inf, np.nan)
+            usual = sizes.groupby(["estimator", old["parameter"]], observed=True).transform(
+                "median"
+            )
+            agree |= (is_now - was).abs() <= TOLERANCE * np.maximum(sizes, usual).reindex(rows)
+        if not (agree.all() or column.endswith("seconds")):
+            at = agree.idxmin()
+            fit = f"replication {at[0]} of {at[1]}, {old['parameter'].get(at, 'a new row')}"
+            return f"{fit}: {column} was {plain(was[at])!r} and is now {plain(is_now[at])!r}"
     return None
 
 
-def _agree(was: object, now: object, own: pd.DataFrame, parameter: str, column: str) -> bool:
-    if pd.isna(was) or pd.isna(now):
-        return pd.isna(was) and pd.isna(now)
-    if was == now:
-        return True
-    if not (isinstance(was, float | int) and isinstance(now, float | int) and np.isfinite(was)):
-        return False
-    if abs(now - was) <= TOLERANCE * abs(was):
-        return True
-    sizes = own.loc[own["parameter"] == parameter, column].astype(float).abs()
-    return abs(now - was) <= TOLERANCE * sizes[np.isfinite(sizes)].median()
+def _by_fit(rows: pd.DataFrame) -> pd.DataFrame:
+    rows, fit = rows.astype({"estimator": str}), ["replication", "estimator"]
+    return rows.set_index([*fit, rows.groupby(fit).cumcount()])
+
+
+def _contradiction(store: Store, offered: Sequence[Offer]) -> str | None:
+    """A difference between offered fits and the same ones as the present code has stored them."""
+    study = store.study
+    for offer in offered:
+        present = store.read(study.key_of(offer.condition))[0]
+        if present and (change := first_change(_rows(offer.chunks, study), _rows(present, study))):
+            return f"{offer.condition}: {change}"
+    return None
+
+
+def _rows(chunks: Sequence[Chunk], study: Study) -> pd.DataFrame:
+    return chunk_rows(chunks, study.estimators, max(c.batch.last for c in chunks)).to_pandas()
 
 
 def _check(cluster: Workers, study: Study, offered: Sequence[Offer]) -> list[str]:
     """What has moved, in words."""
-    by_key = {study.key_of(offer.condition): offer for offer in offered}
-    jobs = [Job(key, one.condition, telling_fits(_stored(one))) for key, one in by_key.items()]
+    held = {study.key_of(one.condition): one for one in offered if one.parts}
+    jobs = [
+        Job(key, one.condition, telling_fits(_rows(one.chunks, study))) for key, one in held.items()
+    ]
     fits = sum(batch.fits for job in jobs for batch in job.batches)
     plain_console().print(f"{study.name}: repeating {fits:,} fits of {len(jobs):,} conditions")
     moved = []
     with closing(cluster.execute(study, jobs, report=False)) as executions:
         for job, execution in executions:
-            stored = _stored(by_key[job.key])
-            changes = (
-                first_change(stored, batch, pq.read_table(pa.BufferReader(rows)).to_pandas())
-                for batch, rows in zip(job.batches, execution.rows, strict=True)
-            )
-            if change := execution.failure.partition("\n")[0] or next(filter(None, changes), ""):
-                moved.append(f"{job.condition}: {change}")
+            if execution.failure:
+                moved.append(f"{job.condition}: the notebook failed: {execution.failure}")
+            else:
+                new = pd.concat(pd.read_parquet(io.BytesIO(rows)) for rows in execution.rows)
+                if change := first_change(_rows(held[job.key].chunks, study), new):
+                    moved.append(f"{job.condition}: {change}")
             if len(moved) == _MOST_NAMED:
                 return [*moved, "(the check stopped here)"]
     return moved
-
-
-def _stored(offer: Offer) -> pd.DataFrame:
-    tables = [offered_rows(*part) for part in offer.parts]
-    return pa.concat_tables(tables, promote_options="permissive").to_pandas()

@@ -11,6 +11,7 @@ import papermill
 from nbformat import NotebookNode
 from papermill.engines import Engine, NotebookExecutionManager, papermill_engines
 
+from latentscale.study.ipykernel_forks import start_again
 from latentscale.study.jupyter import JupyterKernel, Kernels, NotebookError
 from latentscale.study.rows import hand_over
 
@@ -64,11 +65,14 @@ logging.getLogger("papermill").setLevel(logging.ERROR)
 def execute(task: Task, files: dict[str, bytes]) -> Execution:
     """Run a task, with its input `files`. If the kernel dies, try once more."""
     kernels = _kernels.setdefault(task.run, Kernels())
+    code = task.notebook + "".join(str(files[name]) for name in files if name.endswith(".py"))
     for retry in (True, False):
         execution = Execution(nbformat.from_dict(json.loads(task.notebook)))
         try:
-            with kernels.new(files, modules=task.order["modules"]) as kernel:
+            with kernels.new(files, modules=task.order["modules"], code=code) as kernel:
                 for batch in task.batches:
+                    if execution.rows:
+                        kernel.call_function(start_again, repr(list(files)))
                     _execute(kernel, task, batch, execution)
         except NotebookError as error:
             execution.failure = str(error)
@@ -84,8 +88,6 @@ def end_run(run: str) -> None:
 
 
 def _execute(kernel: JupyterKernel, task: Task, batch: dict[str, Any], done: Execution) -> None:
-    if done.rows:
-        kernel.call("get_ipython().reset()")
     order = json.dumps(task.order | batch | {"started": time.time()})
     rows = kernel.folder / "rows.parquet"
 

@@ -1,5 +1,6 @@
 """Read a YAML 1.2 file of plain values, at a cost that its size bounds."""
 
+import re
 from pathlib import Path
 from typing import Any
 
@@ -11,9 +12,14 @@ from latentscale.limits import MAX_ALIASED_CHARACTERS, MAX_NESTING
 
 
 class _PlainValues(SafeConstructor):
-    """YAML 1.2 has no dates: 2011-06-01 is text."""
+    """YAML 1.2 has no dates: 2011-06-01 is text. So is 2011_06, though 1_000 is a thousand."""
+
+    def whole_number(self, node: Any) -> Any:
+        number = re.fullmatch(r"[-+]?(\d+|\d{1,3}(_\d{3})+|0[xo]\w+)", node.value)
+        return self.construct_yaml_int(node) if number else node.value
 
 
+_PlainValues.add_constructor("tag:yaml.org,2002:int", _PlainValues.whole_number)
 for _tag in ("timestamp", "value"):
     _PlainValues.add_constructor(f"tag:yaml.org,2002:{_tag}", _PlainValues.construct_yaml_str)
 
@@ -28,7 +34,7 @@ def read_yaml(path: Path) -> Any:
         return reader.load(content)
     except OSError as error:
         raise StudyError(f"cannot be read: {error.strerror}") from None
-    except (YAMLError, ValueError, TypeError, KeyError) as error:
+    except (YAMLError, AssertionError, LookupError, TypeError, ValueError) as error:
         mark, problem = getattr(error, "problem_mark", None), getattr(error, "problem", error)
         where = f" at line {mark.line + 1}" if mark else ""
         raise StudyError(f"not valid YAML{where}: {' '.join(str(problem).split())}") from None

@@ -85,11 +85,8 @@ class OneLevel(BaseModel):
         omitted = sample.problem(Specification("omitted", self.full.terms[self.kept :])).x
         apart = residuals(sample.problem(submodel).x[:, 1:], omitted)
         orthogonal = replace(sample, columns=dict(zip(submodel.terms, apart.T, strict=True)))
-        pairs = [
-            (sample, self.full),
-            (sample, submodel),
-            (orthogonal, submodel._replace(name=ORTHOGONAL)),
-        ]
+        pairs = [(sample, self.full), (sample, submodel)]
+        pairs += [(orthogonal, submodel._replace(name=ORTHOGONAL))]
         return construction_rows(sample, self.full, pairs, estimator, rng)
 
 

@@ -74,15 +74,10 @@ def show_scored(
     verdicts = entries["verdict"].value_counts()
     if judged := len(entries) - verdicts.get("not comparable", 0):
         reasons = entries.loc[entries["verdict"] == "differs", "reason"].value_counts()
-        say(
-            f"**Reproduced: {verdicts.get('reproduced', 0)} of {judged} comparable numbers.**"
-            + (
-                " The likely reasons for the others, with how many each covers:\n"
-                if len(reasons)
-                else ""
-            )
-            + "".join(f"\n- {literal(text)} ({count})" for text, count in reasons.items())
-        )
+        found = f"**Reproduced: {verdicts.get('reproduced', 0)} of {judged} comparable numbers.**"
+        if len(reasons):
+            found += " The likely reasons for the others, with how many each covers:\n"
+        say(found + "".join(f"\n- {literal(text)} ({count})" for text, count in reasons.items()))
     else:
         say(f"These numbers get no verdict. {literal(entries['reason'].mode()[0])}")
 
