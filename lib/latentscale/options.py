@@ -23,13 +23,13 @@ class ReadOptions(TypedDict, total=False):
     decimal: str | None
     """The decimal mark: a point or a comma. The other may then separate thousands."""
     encoding: str | None
-    """Such as cp1252 or utf-16. By default UTF-8, or what an SPSS or Stata file declares."""
+    """Such as cp1252 or utf-16. By default UTF-8, or what the file declares."""
     skip_rows: int | None
     """Rows above the column names. By default those with at most one cell, such as a title."""
     sheet: str | None
-    """The name of the sheet, if a workbook has several tables."""
+    """The name of the sheet or R object, if the file has several tables."""
     labels: Sequence[str] | None
-    """SPSS or Stata columns to read as their value labels, in the order of their codes."""
+    """Columns to read as their value labels, in the order of their codes."""
 
 
 class DesignOptions(TypedDict, total=False):
@@ -40,7 +40,7 @@ class DesignOptions(TypedDict, total=False):
     order: Sequence[Any] | None
     """The outcome's categories, low to high. Text labels need it."""
     missing: Mapping[str, Any] | None
-    """The codes that mean missing, by column. A column given with no codes keeps them all."""
+    """The codes or labels that mean missing, by column. A column given with none keeps them all."""
     weights: str | None
     """A column of frequencies: a row counts as that many rows."""
     nominal: Sequence[str] | None

@@ -20,7 +20,7 @@ def flag(panel: str, metavar: str, text: str) -> Any:
     return typer.Option(help=text, metavar=metavar, rich_help_panel=panel, show_default=False)
 
 
-File = Annotated[Path, typer.Argument(help="A .csv, .tsv, .xlsx, .parquet, .sav or .dta file.")]
+File = Annotated[Path, typer.Argument(help="A text, Excel, SPSS, Stata, SAS, R or Parquet file.")]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON in place of tables.")]
 _METHODS = "ml (default; adaptive quadrature), penalised, pql or pql-ml. Linear: reml or ml."
 Method = Annotated[str | None, flag("Model", "NAME", _METHODS)]

@@ -8,24 +8,26 @@ import pandas as pd
 from formulaic.parser.types import Factor, Term
 
 from latentscale import limits
-from latentscale.data.cases import CompleteCases, as_frame, missing_codes, select_rows
+from latentscale.data.cases import CompleteCases, as_frame, select_rows
 from latentscale.data.columns import Role, as_list, clean_column, to_numbers
 from latentscale.data.design import Design
+from latentscale.data.expressions import is_column
 from latentscale.data.formula import (
     INTERCEPT,
     ParsedFormula,
     Terms,
     categorical_column,
-    is_column,
     parse_formula,
     parse_terms,
-    quote_dotted,
+    quote_names,
+    term_name,
     variables_of,
 )
 from latentscale.data.groups import code_groups
 from latentscale.data.io.labels import value_labels
-from latentscale.data.matrices import Coding, check_rank, code_terms, evaluate, term_name
-from latentscale.data.outcome import Outcome, code_outcome
+from latentscale.data.matrices import Coding, check_rank, code_terms, evaluate
+from latentscale.data.missing import missing_codes
+from latentscale.data.outcome import Outcome, check_not_shares, code_outcome
 from latentscale.errors import LimitError, ModelError
 from latentscale.estimators import Family, Problem
 from latentscale.estimators.links import link_named
@@ -58,7 +60,7 @@ def build_designs(
     identity = (family, options["link"]) == ("linear", "identity")
     link = Problem.link if identity else link_named(options["link"]).name
     data = as_frame(data)
-    models = [parse_formula(quote_dotted(formula, data.columns)) for formula in formulas]
+    models = [parse_formula(quote_names(formula, data.columns)) for formula in formulas]
     if len(outcomes := dict.fromkeys(model.outcome.expr for model in models)) > 1:
         raise ModelError(f"The models must have the same outcome, but have {listing(outcomes)}.")
     relaxed = [_nominal_terms(options["nominal"], model, data) for model in models]
@@ -74,7 +76,6 @@ def build_designs(
         roles[name] = "measure" if name in measured else "labels"
     if family == "linear" and order is None:
         roles |= dict.fromkeys(response, "measure")
-    scales = [name for name in roles if order is None or name not in response]
     for name in (name for model in models for part in model.random for name in part.group):
         if name in response:
             raise ModelError(f"The outcome {name!r} cannot also be a group.")
@@ -82,7 +83,9 @@ def build_designs(
     if weights is not None:
         roles[weights] = "measure"
 
-    cases = select_rows(data, roles, missing_codes(options["missing"], data), weights, scales)
+    # To list a category in `order` is to ask for it.
+    ordered = response if order is not None and is_column(models[0].outcome) else ()
+    cases = select_rows(data, roles, missing_codes(options["missing"], data), weights, ordered)
     labels = value_labels(data, models[0].outcome.expr)
     outcome = _outcome(models[0].outcome, data, cases, family, order, labels, weights)
     labels = {code: text for code, text in labels.items() if code in outcome.categories}
@@ -148,6 +151,8 @@ def _outcome(
         if len(values) < len(data):
             everyone = clean_column(data[name], name, "labels", cases.missing.get(name, ()))
             known += list(pd.unique(everyone[np.isfinite(everyone)]))
+    if weights is not None and order is None and family != "linear":
+        check_not_shares(values, cases.columns[weights], name, weights)
     outcome = code_outcome(
         values,
         name,

@@ -6,15 +6,14 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from pandas.api.types import is_list_like
 
 from latentscale.arrays import Ints
-from latentscale.data.columns import Column, Role, check_stray_codes, clean_column
-from latentscale.data.io.labels import check_non_answers, value_labels
-from latentscale.errors import DataError, ModelError
+from latentscale.data.columns import Column, Role, clean_column
+from latentscale.data.io.arrow import from_arrow
+from latentscale.data.io.labels import value_labels, with_marks
+from latentscale.data.missing import MissingCodes, check_answers, match_entries
+from latentscale.errors import DataError
 from latentscale.messages import first_line, listing, no_such_column
-
-MissingCodes = dict[str, tuple[Any, ...]]
 
 
 @dataclass(frozen=True)
@@ -39,7 +38,7 @@ def as_frame(data: Any) -> pd.DataFrame:
     if isinstance(data, pd.DataFrame):
         return data if data.columns.inferred_type == "string" else data.rename(columns=str)
     if hasattr(data, "to_pandas"):
-        return data.to_pandas()
+        return from_arrow(data) if hasattr(data, "__arrow_c_stream__") else data.to_pandas()
     if not isinstance(data, Mapping):
         raise DataError(
             f"The data must be a DataFrame, not a {type(data).__name__}. read_data reads a file."
@@ -48,22 +47,6 @@ def as_frame(data: Any) -> pd.DataFrame:
         return pd.DataFrame(dict(data))
     except ValueError as error:
         raise DataError(f"The data do not make a table: {first_line(error)}") from error
-
-
-def missing_codes(missing: Any, data: pd.DataFrame) -> MissingCodes:
-    """Check the `missing` option, and give each column a tuple of codes."""
-    if missing is None:
-        return {}
-    if not isinstance(missing, Mapping):
-        raise ModelError("Give missing as codes per column, such as {'income': [77, 88]}.")
-    checked = {}
-    for name, codes in missing.items():
-        if name not in data.columns:
-            raise DataError(f"In missing: {no_such_column(name, data.columns)}")
-        checked[name] = tuple(codes) if is_list_like(codes) else (codes,)
-        if any(map(is_list_like, checked[name])):
-            raise ModelError(f"Give the missing codes of {name!r} as one list, such as [77, 88].")
-    return checked
 
 
 def get_series(data: pd.DataFrame, name: str) -> pd.Series:
@@ -83,28 +66,30 @@ def select_rows(
     roles: dict[str, Role],
     missing: MissingCodes,
     weights: str | None,
-    scales: Collection[str],
+    ordered: Collection[str],
 ) -> CompleteCases:
     """Clean the columns in `roles` and keep the complete rows.
 
-    The columns in `scales` are checked for missing codes that nobody has declared.
+    All but those in `ordered` are checked for non-answers that nobody has declared.
     """
-    series = {name: get_series(data, name) for name in roles}
+    labels = {name: value_labels(data, name) for name in roles}
+    series = {name: with_marks(get_series(data, name), labels[name]) for name in roles}
     if not len(data):
         raise DataError("The data have no rows.")
-    columns, dropped = {}, {}
+    columns, dropped, matched = {}, {}, dict(missing)
     keep = np.ones(len(data), dtype=bool)
     for name, role in roles.items():
-        columns[name] = values = clean_column(series[name], name, role, missing.get(name, ()))
+        if entries := missing.get(name, ()):
+            matched[name] = match_entries(entries, series[name], name, labels[name])
+        columns[name] = values = clean_column(series[name], name, role, matched.get(name, ()))
         absent = pd.isna(values)
         if count := int(np.count_nonzero(absent)):
             if count == len(data):
                 raise DataError(f"Column {name!r} is empty: every value in it is missing.")
             dropped[name] = count
             keep &= ~absent
-        if name in scales and missing.get(name) != ():
-            check_non_answers(values, name, value_labels(data, name), missing.get(name, ()))
-            check_stray_codes(values, name, missing.get(name, ()))
+        if name not in ordered and missing.get(name) != ():
+            check_answers(series[name], values, name, role if name != weights else "group", entries)
 
     n_dropped = len(data) - int(np.count_nonzero(keep))
     if n_dropped == len(data):
@@ -117,7 +102,7 @@ def select_rows(
         columns = {name: values[positions] for name, values in columns.items()}
         index = index[positions]
     check_finite(columns.items(), index)
-    return CompleteCases(columns, roles, missing, positions, index, dropped, n_dropped)
+    return CompleteCases(columns, roles, matched, positions, index, dropped, n_dropped)
 
 
 def check_finite(columns: Iterable[tuple[str, Column]], index: pd.Index) -> None:

@@ -2,14 +2,16 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+from pandas.api.types import infer_dtype
 
 from latentscale.arrays import Floats
+from latentscale.data.marked import MarkedArray
 from latentscale.errors import DataError
 from latentscale.messages import listing, plain, quoted
 
@@ -22,8 +24,13 @@ is an identifier, in which 01 is not 1."""
 NO_NUMBER = frozenset({"na", "n/a", "#n/a", "nan", "null", "<na>", "."})
 """What programs write for a missing number. Among words these are labels like any other."""
 
-_TWO_DIGIT_CODES = (66, 77, 88, 97, 98, 99)
-_LONG_CODES = (666, 777, 888, 997, 998, 999, 6666, 7777, 8888, 9997, 9998, 9999, 99999)
+_MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+_DATE = re.compile(
+    rf"(\d{{1,4}}([-/.])\d\d?\2\d{{1,4}}|\d\d?[ -]?{_MONTH}[ ,-]*\d{{2,4}}"
+    rf"|{_MONTH} \d\d?,? \d{{4}})([ T,].*)?",
+    re.IGNORECASE,
+)
+_TIMES = {"date", "datetime", "datetime64", "time", "timedelta", "timedelta64", "period"}
 _FORMATTED_NUMBER = re.compile(r"[-+−(]?[$€£¥]?\s?[-−]?\d[\d.,'’\s]*[-%$€£¥)]?")
 _WITH_UNIT = re.compile(r"[-+−]?\d[\d.,]*\s?[^\d\s]{1,8}|[A-Z]{3} \d[\d.,]*")
 _BAND = re.compile(r"[<>≤≥]=?\s?\d+|\d+\s?(\+|(-|–|to)\s?\d+|(or|and) \w+)")
@@ -31,23 +38,28 @@ _BAND = re.compile(r"[<>≤≥]=?\s?\d+|\d+\s?(\+|(-|–|to)\s?\d+|(or|and) \w+)
 
 def clean_column(series: pd.Series, name: str, role: Role, codes: Sequence[Any] = ()) -> Column:
     """The values of a column, copied, with `codes` and blank text made missing."""
-    if role == "group" and series.dtype.kind in "iu":  # long identifiers do not fit in a float
-        if isinstance(series.dtype, np.dtype) and not codes:
+    if series.dtype.kind in "iu" and role != "measure":  # long identifiers do not fit in a float
+        if role == "group" and isinstance(series.dtype, np.dtype) and not codes:
             return series.to_numpy(copy=True)
-    elif series.dtype.kind in "biuf":
-        return _without(series.to_numpy(dtype=float, na_value=np.nan, copy=True), codes)
-    if series.dtype.kind in "mMc" and role == "measure":
-        raise DataError(
-            f"Column {name!r} holds {series.dtype} values. Turn it into plain numbers first, "
-            "such as years since the start."
-        )
+        if role == "group" or _too_long(series.to_numpy(dtype=float, na_value=np.nan)):
+            return _as_labels(series, name, codes)
+    if series.dtype.kind in "biuf":
+        values = _without(series.to_numpy(dtype=float, na_value=np.nan, copy=True), codes)
+        if isinstance(series.array, MarkedArray):
+            values[pd.Series(series.array.marks).isin(codes)] = np.nan
+        if role == "group":
+            _check_identifiers(values, name)
+        return values
     labels = _as_labels(series, name, codes)
     declared = isinstance(series.dtype, pd.CategoricalDtype)
+    if role == "measure" and not declared:
+        _check_not_dates(labels.categories, name)
     numbers = None if declared else _as_numbers(labels, name, strict=role == "measure")
     if numbers is not None:
-        if role != "group":
+        long = any(len(str(level)) > 15 for level in labels.categories[:100])  # as identifiers are
+        if role == "measure" or (role == "labels" and not long):
             return _without(numbers, codes)
-        labels[np.isnan(numbers)] = np.nan
+        labels[np.isnan(_without(numbers, codes))] = np.nan
     _check_spellings(labels, name)
     return labels
 
@@ -62,36 +74,37 @@ def tidy_label(label: Any) -> Any:
     return unicodedata.normalize("NFC", label.strip()) if isinstance(label, str) else plain(label)
 
 
-def check_stray_codes(values: Column, name: str, declared: Sequence[Any]) -> None:
-    """Refuse a scale on which codes like 77 or 999 lie far from all other values."""
-    if isinstance(values, pd.Categorical):
-        values = to_numbers(values.remove_unused_categories().categories)
-    largest = np.fmax.reduce(np.abs(values), initial=0)
-    if largest not in _TWO_DIGIT_CODES + _LONG_CODES:
+def _too_long(numbers: Floats) -> bool:
+    return bool(2**53 <= np.fmax.reduce(np.abs(numbers), initial=0) < np.inf)
+
+
+def _check_identifiers(values: Floats, name: str) -> None:
+    """Refuse floats so long that neighbouring identifiers may have been rounded to one."""
+    if np.fmax.reduce(np.abs(values), initial=0) < 2**24:
         return
-    seen = pd.unique(values[~np.isnan(values)])
-    size = np.abs(seen)
-    short, long = np.isin(size, _TWO_DIGIT_CODES), np.isin(size, _LONG_CODES)
-    scale = size[~short & ~long]
-    if scale.size < 2 or scale.max() > 120:
-        return
-    is_short = scale.min() <= 5 and scale.max() <= 30
-    stray = np.sort(seen[long | (short & is_short)])
-    if stray.size:
-        rest = seen[~np.isin(seen, stray)]
+    seen = np.unique(values[np.isfinite(values)])
+    with np.errstate(over="ignore"):
+        short = seen.astype(np.float32)
+    if _too_long(seen) or (
+        (short == seen).all()
+        and (np.diff(seen) == np.spacing(short[:-1]))[seen[:-1] >= 2**24].any()
+    ):
         raise DataError(
-            f"Column {name!r} runs from {rest.min():g} to {rest.max():g} but also has "
-            f"{listing(stray)}, which look like missing codes. "
-            + undeclared_codes(name, stray, declared)
+            f"The identifiers in {name!r}, such as {seen[-1]:.0f}, are too long for the floats "
+            "that hold them, so some may have run together. Store them as text or integers."
         )
 
 
-def undeclared_codes(name: str, codes: Iterable[Any], declared: Iterable[Any] = ()) -> str:
-    """What to do about codes that may mean missing."""
-    keep = "recode them" if declared else f"keep them with missing={{{name!r}: []}}"
-    return (
-        f"Declare them with missing={{{name!r}: [{listing([*declared, *codes], 20)}]}}, or {keep}."
-    )
+def _check_not_dates(levels: pd.Index, name: str) -> None:
+    sample = levels[:: len(levels) // 50 + 1]
+    written = sum(bool(_DATE.fullmatch(str(level))) for level in sample)
+    if infer_dtype(levels) in _TIMES or 2 * written > len(sample):
+        raise DataError(
+            f"Column {name!r} holds dates or times. Turn it into plain numbers first, such as "
+            f"years since the start, or write C({quoted(name)}) for an effect of each."
+        )
+    if infer_dtype(levels) == "complex":
+        raise DataError(f"Column {name!r} holds complex numbers. Turn it into plain numbers first.")
 
 
 def _without(values: Floats, codes: Sequence[Any]) -> Floats:
@@ -152,7 +165,7 @@ def _as_numbers(labels: pd.Categorical, name: str, *, strict: bool) -> Floats | 
 
 
 def _check_spellings(labels: pd.Categorical, name: str) -> None:
-    keys = pd.Index([_spelling(str(label)) for label in labels.categories.tolist()])
+    keys = pd.Index([spelling(str(label)) for label in labels.categories.tolist()])
     for key in keys[keys.duplicated()]:
         if len(alike := [label for label in labels.categories[keys == key] if label in labels]) > 1:
             raise DataError(
@@ -161,7 +174,8 @@ def _check_spellings(labels: pd.Categorical, name: str) -> None:
             )
 
 
-def _spelling(label: str) -> str:
+def spelling(label: str) -> str:
+    """A label without its letter case, extra spaces and full stop."""
     words = " ".join(unicodedata.normalize("NFKC", label).casefold().rstrip(".").split())
     return words if words.isprintable() else "".join(filter(str.isprintable, words))
 

@@ -1,12 +1,13 @@
 """Split a formula at its `(terms | group)` parts. formulaic parses the pieces."""
 
-import ast
 import builtins
 import re
 from collections.abc import Container, Iterable, Iterator
 from dataclasses import dataclass
 from functools import lru_cache, partial
+from keyword import iskeyword
 from typing import Any
+from unicodedata import is_normalized
 
 from formulaic import Formula, SimpleFormula
 from formulaic.errors import FormulaicError
@@ -15,6 +16,14 @@ from formulaic.parser.types import Factor, Operator, Term
 from formulaic.transforms import TRANSFORMS
 
 from latentscale import limits
+from latentscale.data.expressions import (
+    QUOTED,
+    as_written,
+    is_column,
+    names_in,
+    with_own_names,
+    with_safe_names,
+)
 from latentscale.errors import LimitError, ModelError
 from latentscale.messages import first_line
 
@@ -22,9 +31,8 @@ Terms = tuple[Term, ...]
 
 INTERCEPT = Term([Factor("1", eval_method="literal")])
 
-_QUOTED = re.compile(r"`[^`]*`|'[^']*'|\"[^\"]*\"")
 _CATEGORICAL = re.compile(r"C\((?:`([^`]+)`|(\w+))\s*[,)]")
-_DOTTED = re.compile(rf"{_QUOTED.pattern}|([^\W\d]\w*(?:\.\w+)+)")
+_NAME = re.compile(rf"{QUOTED.pattern}|([^\W\d]\w*(?:\.\w+)*)")
 _HABITS_FROM_R = {
     r"^factor\((.*)\)": r"write C(\1)",
     r"\^": "write a power with **, as in I(x**2)",
@@ -34,7 +42,7 @@ _HABITS_FROM_R = {
 
 
 class _Bounded(DefaultOperatorResolver):
-    """formulaic's operators, refusing a product that would take it minutes to write out."""
+    """formulaic's operators, refusing a product that it would shorten, or take minutes over."""
 
     formed = 0
 
@@ -47,6 +55,8 @@ class _Bounded(DefaultOperatorResolver):
         return operators
 
     def _apply(self, symbol: str, operation: Any, left: Any, right: Any) -> Any:
+        if symbol in ("*", ":", "**", "^"):
+            _check_not_squared(left, right if symbol in "*:" else left)
         if symbol in ("**", "^") and (power := str(next(iter(right), ""))).isdecimal():
             terms = operation(left, right) if int(power) < 2 else left
             for _ in range(min(int(power), len(left)) - 1):  # merging repeats at every step
@@ -59,6 +69,18 @@ class _Bounded(DefaultOperatorResolver):
                 f"{limits.MAX_COLUMNS} columns. Name the interactions that you need."
             )
         return operation(left, right)
+
+
+def _check_not_squared(left: Iterable[Term], right: Iterable[Term]) -> None:
+    """A formula's product drops a repeated factor, where Stata's and Python's square it."""
+    for one, others in ((list(left), right), (list(right), left)):
+        if len(one) == 1 and any(set(one[0].factors) <= set(other.factors) for other in others):
+            name = with_own_names(" * ".join(factor.expr for factor in one[0].factors))
+            square = name if len(one[0].factors) == 1 else f"({name})"
+            raise ModelError(
+                f"In a formula, crossing {name} with itself adds nothing. Write a square as "
+                f"I({square}**2)."
+            )
 
 
 @dataclass(frozen=True)
@@ -110,49 +132,44 @@ def parse_formula(formula: str) -> ParsedFormula:
 @lru_cache(maxsize=256)
 def parse_terms(text: str) -> Terms:
     """Parse one side of a formula that has no random part."""
-    if "|" in _QUOTED.sub("", text) and not re.search(r"\w\([^()]*\||\{[^{}]*\||\w\(\(", text):
+    if "|" in QUOTED.sub("", text) and not re.search(r"\w\([^()]*\||\{[^{}]*\||\w\(\(", text):
         raise ModelError(
             f"Cannot read {text.strip()!r}: add each random part in its own parentheses, "
             "as in 'y ~ x + (1 | group)'."
         )
     if any(summand.strip() == "." for part in _split(text, "+") for summand in _split(part, "-")):
         raise ModelError("Cannot read '.' as all the other columns: name each predictor.")
-    for at in _outside_brackets(text):
-        if text.startswith(("^", "**"), at) and not text[:at].rstrip().endswith(")"):
-            raise ModelError(
-                f"In {text.strip()!r}, the power only crosses a term with itself. "
-                "Write a square as I(x**2)."
-            )
     try:
-        parsed = Formula(text.strip(), _parser=DefaultFormulaParser(operator_resolver=_Bounded()))
+        parser = DefaultFormulaParser(operator_resolver=_Bounded())
+        parsed = Formula(with_safe_names(text.strip()), _parser=parser)
     except (RecursionError, MemoryError):  # as Python's parser reports too deep an expression
         raise LimitError(
             f"The term {text.strip()[:40]}... is too long. Make it a column of the data."
         ) from None
     except (FormulaicError, SyntaxError, ValueError, AttributeError) as error:
         raise ModelError(
-            f"Cannot read {text.strip()!r} in the formula: {first_line(error)} "
+            f"Cannot read {text.strip()!r} in the formula: {with_own_names(first_line(error))} "
             "Names with spaces or symbols go in back-quotes, as in `net income`."
         ) from error
     if not isinstance(parsed, SimpleFormula):
         raise ModelError(f"Cannot read {text.strip()!r} as a sum of terms.")
-    for factor in (factor for term in parsed for factor in term.factors if not is_column(factor)):
+    terms = tuple(map(as_written, parsed))
+    for factor in (factor for term in terms for factor in term.factors if not is_column(factor)):
         for pattern, advice in _HABITS_FROM_R.items():
-            if match := re.search(pattern, _QUOTED.sub("...", factor.expr)):
+            if match := re.search(pattern, QUOTED.sub("...", factor.expr)):
                 raise ModelError(f"Cannot use {factor.expr}: {match.expand(advice)}.")
-    return tuple(parsed)
+    return terms
 
 
-def quote_dotted(formula: str, columns: Container[str]) -> str:
-    """Back-quote columns like `net.income`, which an expression would take for attributes."""
-    return _DOTTED.sub(
-        lambda name: f"`{name[1]}`" if name[1] and name[1] in columns else name[0], formula
-    )
+def quote_names(formula: str, columns: Container[str]) -> str:
+    """Back-quote columns like `net.income` or `class`, which Python would misread."""
 
+    def quote(found: re.Match[str]) -> str:
+        name = found[1] or ""
+        plain = name.isidentifier() and not iskeyword(name) and is_normalized("NFKC", name)
+        return found[0] if plain or not name or name not in columns else f"`{name}`"
 
-def is_column(factor: Factor) -> bool:
-    """Whether the factor is a column as it stands, rather than an expression or a number."""
-    return factor.eval_method is Factor.EvalMethod.LOOKUP
+    return _NAME.sub(quote, formula)
 
 
 def categorical_column(factor: Factor) -> str | None:
@@ -170,26 +187,10 @@ def variables_of(factors: Iterable[Factor], columns: Container[str]) -> list[str
         elif factor.eval_method is Factor.EvalMethod.PYTHON:
             found += [
                 name
-                for name in _names_in(factor.expr)
+                for name in names_in(factor.expr)
                 if name in columns or not (name in TRANSFORMS or hasattr(builtins, name))
             ]
     return list(dict.fromkeys(found))
-
-
-@lru_cache(maxsize=1024)
-def _names_in(expression: str) -> tuple[str, ...]:
-    """The names in a Python expression, but for the functions that it calls."""
-    source = re.sub(r"`([^`]*)`", lambda match: f"Q({match[1]!r})", expression)
-    nodes = list(ast.walk(ast.parse(source.strip(), mode="eval")))
-    functions = [node.func for node in nodes if isinstance(node, ast.Call)]
-    names = []
-    for node in nodes:
-        match node:
-            case ast.Call(func=ast.Name(id="Q"), args=[ast.Constant(value=str(name))]):
-                names.append(name)
-            case ast.Name(id=name) if node not in functions:
-                names.append(name)
-    return tuple(names)
 
 
 def _random_parts(text: str) -> list[RandomPart]:
@@ -221,7 +222,7 @@ def _split(text: str, separator: str) -> list[str]:
 def _outside_brackets(text: str) -> Iterator[int]:
     """Positions that no bracket or quote encloses. An opening bracket is outside itself."""
     depth = 0
-    for at, character in enumerate(_QUOTED.sub(lambda match: "`" * len(match[0]), text)):
+    for at, character in enumerate(QUOTED.sub(lambda match: "`" * len(match[0]), text)):
         if depth == 0 and character != "`":
             yield at
         depth += (character in "([{") - (character in ")]}")
@@ -229,3 +230,8 @@ def _outside_brackets(text: str) -> Iterator[int]:
             break
     if depth:
         raise ModelError(f"The brackets in {text.strip()!r} do not match.")
+
+
+def term_name(term: Term) -> str:
+    """A term as results name it: `Intercept`, `temp`, `X:W`."""
+    return "Intercept" if term == INTERCEPT else ":".join(factor.expr for factor in term.factors)

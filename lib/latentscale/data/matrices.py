@@ -5,6 +5,7 @@ import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from math import prod
 from typing import Any
 
@@ -19,15 +20,23 @@ from formulaic.utils.stateful_transforms import stateful_eval
 from latentscale import limits
 from latentscale.arrays import Floats
 from latentscale.data.columns import Column
-from latentscale.data.formula import INTERCEPT, Terms, categorical_column, is_column, variables_of
+from latentscale.data.expressions import (
+    counted,
+    evaluable,
+    is_column,
+    safe_columns,
+    source,
+    with_own_names,
+)
+from latentscale.data.formula import INTERCEPT, Terms, categorical_column, term_name, variables_of
+from latentscale.data.levels import check_levels, check_width
 from latentscale.errors import DataError, LatentScaleError, LimitError, ModelError
-from latentscale.messages import first_line, listing
+from latentscale.messages import first_line, listing, plain
 
 _ALIASED = 1e-12
 """A column is aliased if those before it leave less than this share of its variance."""
 
 _BLOCK = 32_768
-_BASIS_SIZE = re.compile(r"(?:bs|cc|cr|cs|poly)\([^,]*, (?:df=|degree=)?(\d+)")
 _LEARNS = re.compile(r"\b(?:bs|cc|cr|cs|poly|center|scale|standardize)\(")
 
 
@@ -56,18 +65,14 @@ class Coding:
             )
         if self.spec is None:
             return _products(self.terms, columns, n_rows)
-        return _materialise(self.spec, {name: columns[name] for name in self.variables}, n_rows)[1]
+        used = {name: columns[name] for name in self.variables}
+        return _materialise(self.spec, self.terms, used, n_rows)[1]
 
     def select(self, matrix: Floats, names: tuple[str, ...]) -> Floats:
         """The named columns of a matrix of this coding."""
         if names == self.names:
             return matrix
         return matrix.take([self.names.index(name) for name in names], axis=1)
-
-
-def term_name(term: Term) -> str:
-    """A term as results name it: `Intercept`, `temp`, `X:W`."""
-    return "Intercept" if term == INTERCEPT else ":".join(factor.expr for factor in term.factors)
 
 
 def code_terms(
@@ -78,7 +83,7 @@ def code_terms(
     used = {name: columns[name] for name in variables_of(factors, columns)}
     _check_names(factors, used)
     if all(is_column(factor) and isinstance(used[factor.expr], np.ndarray) for factor in factors):
-        _check_width(len(terms) - (INTERCEPT in terms), "The model")
+        check_width(len(terms) - (INTERCEPT in terms), "The model")
         spans = tuple((at,) for at in range(len(terms)))
         coding = Coding(terms, tuple(map(term_name, terms)), spans, tuple(used))
         return coding, _products(terms, used, n_rows)
@@ -86,25 +91,24 @@ def code_terms(
     for name, values in used.items():
         if isinstance(values, pd.Categorical):
             used[name] = values.remove_unused_categories()
-    _check_levels(terms, used, n_rows)
+    check_levels(terms, used, n_rows)
     spec = ModelSpec(
-        SimpleFormula(terms, _ordering="none"),
+        SimpleFormula(map(evaluable, terms), _ordering="none"),
         output="numpy",
         na_action="ignore",
         transform_state={} if weights is None else _weighted_state(factors, used, weights),
     )
-    spec, matrix = _materialise(spec, used, n_rows)
-    _check_width(matrix.shape[1] - (INTERCEPT in terms), "The model")
-    spans = tuple(tuple(spec.term_indices[term]) for term in terms)
+    spec, matrix = _materialise(spec, terms, used, n_rows)
+    check_width(matrix.shape[1] - (INTERCEPT in terms), "The model")
+    spans = tuple(tuple(spec.term_indices[term]) for term in spec.formula)
     unrepeatable = tuple(term_name(t) for t in terms if not _repeats(t, spec, used, matrix))
-    return Coding(terms, tuple(spec.column_names), spans, tuple(used), spec, unrepeatable), matrix
+    return Coding(terms, _column_names(spec, terms), spans, tuple(used), spec, unrepeatable), matrix
 
 
 def evaluate(factor: Factor, columns: Mapping[str, Column]) -> pd.Series:
     """The values of an expression such as `I(score > 3)`."""
-    used = {name: pd.Series(columns[name]) for name in variables_of([factor], columns)}
     with _explained(factor.expr):
-        values = stateful_eval(factor.expr, {**TRANSFORMS, **used}, {}, {}, None)
+        values = _evaluated(factor, columns, slice(None), {})
         values = pd.Series(getattr(values, "__wrapped__", values))
     if (
         len(values) != len(next(iter(columns.values())))
@@ -169,23 +173,30 @@ def _weighted_state(
                 "of the data."
             )
         rows = np.repeat(np.arange(len(weights)), weights.round().astype(np.int64))
-        used = {name: pd.Series(columns[name][rows]) for name in variables_of([factor], columns)}
         with _explained(factor.expr):
-            stateful_eval(factor.expr, {**TRANSFORMS, "C": _categorical, **used}, {}, state, None)
+            _evaluated(factor, columns, rows, state)
     return state
+
+
+def _evaluated(factor: Factor, columns: Mapping[str, Column], rows: Any, state: dict) -> Any:
+    used = {name: pd.Series(columns[name][rows]) for name in variables_of([factor], columns)}
+    names = {**TRANSFORMS, **_FUNCTIONS, **safe_columns(used)}
+    return stateful_eval(source(factor.expr), names, {}, state, None)
 
 
 def _repeats(term: Term, spec: ModelSpec, columns: Mapping[str, Column], matrix: Floats) -> bool:
     """Whether the rows in which a term is lowest and highest get the same values on their own."""
     if term == INTERCEPT or all(is_column(f) or categorical_column(f) for f in term.factors):
         return True
-    fitted, own = matrix[:, spec.term_indices[term]], spec.subset([term])
+    fitted, own = matrix[:, spec.term_indices[evaluable(term)]], spec.subset([evaluable(term)])
     if not fitted.size:
         return True
     tolerance = 1e-8 * np.ptp(fitted)
     for row in (fitted[:, 0].argmin(), fitted[:, 0].argmax()):
         try:
-            _, alone = _materialise(own, {name: one[[row]] for name, one in columns.items()}, 1)
+            _, alone = _materialise(
+                own, (term,), {name: one[[row]] for name, one in columns.items()}, 1
+            )
         except LatentScaleError:
             return False
         if not np.allclose(alone, fitted[row], rtol=1e-12, atol=tolerance):
@@ -194,20 +205,35 @@ def _repeats(term: Term, spec: ModelSpec, columns: Mapping[str, Column], matrix:
 
 
 def _materialise(
-    spec: ModelSpec, columns: Mapping[str, Column], n_rows: int
+    spec: ModelSpec, terms: Terms, columns: Mapping[str, Column], n_rows: int
 ) -> tuple[ModelSpec, Floats]:
-    frame = pd.DataFrame(columns, index=pd.RangeIndex(n_rows), copy=False)
-    with _explained(" + ".join(term_name(term) for term in spec.formula if term != INTERCEPT)):
-        result = spec.get_model_matrix(frame, context={"C": _categorical})
+    frame = pd.DataFrame(safe_columns(columns), index=pd.RangeIndex(n_rows), copy=False)
+    with _explained(" + ".join(term_name(term) for term in terms if term != INTERCEPT)):
+        result = spec.get_model_matrix(frame, context=_FUNCTIONS)
         matrix = np.ascontiguousarray(result, dtype=float)
     spec = result.model_spec
     if not (finite := np.isfinite(matrix)).all():
         at = int(np.argmin(finite.all(axis=0)))
         raise DataError(
-            f"The term {spec.column_names[at]} is infinite or undefined in "
+            f"The term {_column_names(spec, terms)[at]} is infinite or undefined in "
             f"{np.count_nonzero(~finite[:, at]):,} rows."
         )
     return spec, matrix
+
+
+def _column_names(spec: ModelSpec, terms: Terms) -> tuple[str, ...]:
+    """formulaic's names, with each factor as the user wrote it."""
+    names = list(spec.column_names)
+    for term, safe in zip(terms, spec.formula, strict=True):
+        own = {a.expr: b.expr for a, b in zip(safe.factors, term.factors, strict=True)}
+        factor = re.compile(rf"(?:^|(?<=:))(?:{'|'.join(map(re.escape, own))})(?=$|[:\[])")
+        for at in spec.term_indices[safe]:
+            names[at] = factor.sub(partial(_looked_up, own), names[at])
+    return tuple(names)
+
+
+def _looked_up(names: Mapping[str, str], found: re.Match[str]) -> str:
+    return names[found[0]]
 
 
 def _categorical(values: Any, *args: Any, **options: Any) -> Any:
@@ -215,12 +241,21 @@ def _categorical(values: Any, *args: Any, **options: Any) -> Any:
     values = pd.Series(values)
     if values.dtype.kind == "f" and (values % 1 == 0).all():
         values = values.astype(np.int64)
-    _check_width(values.nunique() - 1, "A term in C()")
+    check_width(values.nunique() - 1, "A term in C()")
     return C(values, *args, **options)
 
 
+def _interaction(*factors: pd.Series) -> Any:
+    """One factor, with a level for each combination that occurs."""
+    rows = zip(*(factor.tolist() for factor in factors), strict=True)
+    return _categorical([":".join(str(plain(level)) for level in row) for row in rows])
+
+
+_FUNCTIONS = {"C": _categorical, "interaction": _interaction, "_counted": counted}
+
+
 @contextmanager
-def _explained(source: str) -> Iterator[None]:
+def _explained(terms: str) -> Iterator[None]:
     """Report whatever goes wrong in a user's expressions as an error of the model."""
     with warnings.catch_warnings(), np.errstate(all="ignore"):
         warnings.simplefilter("error", DataMismatchWarning)
@@ -230,12 +265,14 @@ def _explained(source: str) -> Iterator[None]:
             levels = str(warning).partition("{")[2].partition("}")[0]
             levels = re.sub(r"np\.\w+\((.*?)\)", r"\1", levels)
             raise DataError(
-                f"The data have levels that the terms {source} were not coded for: {levels}."
+                f"The data have levels that the terms {terms} were not coded for: {levels}."
             ) from None
         except Exception as error:
             if isinstance(error.__cause__, LatentScaleError):
                 raise error.__cause__ from None
-            raise ModelError(f"Cannot compute {source}: {first_line(error)}") from error
+            raise ModelError(
+                f"Cannot compute {terms}: {with_own_names(first_line(error))}"
+            ) from error
 
 
 def _check_names(factors: Sequence[Factor], variables: Iterable[str]) -> None:
@@ -243,45 +280,3 @@ def _check_names(factors: Sequence[Factor], variables: Iterable[str]) -> None:
     for name in variables:
         if name == "Intercept" or name in re.findall(r"(?<![.\w])(\w+)\(", calls):
             raise DataError(f"The formula needs the name {name} for itself. Rename that column.")
-
-
-def _check_levels(terms: Terms, columns: Mapping[str, Column], n_rows: int) -> None:
-    """Count the dummies before any is made."""
-    widths = {}
-    for term in terms:
-        width = int(term != INTERCEPT)
-        for factor in term.factors:
-            if basis := _BASIS_SIZE.match(factor.expr):
-                width *= int(basis[1])
-            name = factor.expr if is_column(factor) else categorical_column(factor)
-            if name is None or (is_column(factor) and isinstance(columns[name], np.ndarray)):
-                continue
-            levels = pd.unique(columns[name])
-            if len(levels) == 1:
-                raise DataError(
-                    f"The term {factor.expr} is constant in the rows used: it is always "
-                    f"{listing(levels)}. Remove it."
-                )
-            width *= len(levels) - 1
-        widths[term_name(term)] = width
-    widest = max(widths, key=widths.__getitem__)
-    _check_width(widths[widest], f"The term {widest}")
-    _check_width(sum(widths.values()), f"With the term {widest}, the model")
-    if widths[widest] >= max(n_rows - 1, 2) and n_rows > 20:
-        raise LimitError(f"The term {widest} has a level for each row. {_INSTEAD}")
-    if n_rows * sum(widths.values()) > limits.MAX_CELLS:
-        raise LimitError(
-            f"With the term {widest}, the design has {n_rows:,} rows by {sum(widths.values()):,} "
-            f"columns, and the limit is {limits.MAX_CELLS:,} cells. {_INSTEAD}"
-        )
-
-
-_INSTEAD = "An identifier belongs in a random part, as in (1 | id); otherwise merge rare levels."
-
-
-def _check_width(width: int, subject: str) -> None:
-    if width > limits.MAX_COLUMNS:
-        raise LimitError(
-            f"{subject} needs at least {width:,} columns, and the limit is "
-            f"{limits.MAX_COLUMNS}. {_INSTEAD}"
-        )

@@ -76,6 +76,21 @@ def code_outcome(
     )
 
 
+def check_not_shares(values: Column, counts: Column, name: str, weights: str) -> None:
+    """Refuse shares of successes, or percentages, whose weights are their trials."""
+    if not isinstance(values, np.ndarray) or values.min() < 0 or values.max() > 100:
+        return
+    shares = values / 100 if values.max() >= 50 else values
+    hits = shares * counts
+    whole = (np.abs(hits - hits.round()) <= 0.0051 * counts).all()  # shares may be rounded
+    if shares.max() <= 1 and (shares % 1).any() and whole:
+        raise DataError(
+            f"The outcome {name!r} looks like a share of {weights!r} trials, but weights count "
+            "identical rows. Give each share two rows, a 1 weighted by its successes and a 0 by "
+            "its failures. If the values are categories, give order."
+        )
+
+
 def _check_varies(varies: bool, value: Any, name: str) -> None:
     if not varies:
         raise DataError(

@@ -1,6 +1,5 @@
-"""SPSS and Stata files, and the value labels that go with their codes."""
+"""The value labels that go with a file's codes."""
 
-import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -8,20 +7,20 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from pandas.api.types import infer_dtype
 
-from latentscale.data.columns import Column, undeclared_codes
+from latentscale.data.columns import as_list
+from latentscale.data.marked import MarkedArray, NonAnswer
+from latentscale.data.stray_codes import stray_codes
+from latentscale.data.wording import non_answers
 from latentscale.errors import DataError
-from latentscale.messages import listing, no_such_column, plain
-
-_NON_ANSWER = re.compile(
-    r"refus(al|ed)|do(n['’]?t| not) know|no answer|not (applicable|available|asked)|missing",
-    re.IGNORECASE,
-)
+from latentscale.messages import no_such_column, plain
 
 
 class ValueLabels(dict[str, dict[Any, str]]):
-    """Per column, the label of each code, with the codes as the file had them."""
+    """Per column, the label of each code, with the codes as the file had them.
+
+    They are lost in a merge or under a new name. So non-answers are also marked in their column.
+    """
 
     codes: pd.DataFrame
 
@@ -39,59 +38,62 @@ def value_labels(data: pd.DataFrame, name: str) -> dict[Any, str]:
     return labels[name] if now.ndim == 1 and np.array_equal(now, then) else {}
 
 
-def check_non_answers(
-    values: Column, name: str, labels: Mapping[Any, str], declared: Sequence[Any]
-) -> None:
-    """Refuse codes that are labelled as non-answers but are not declared missing."""
-    if isinstance(values, np.ndarray):
-        suspects = [code for code, label in labels.items() if _NON_ANSWER.fullmatch(label.strip())]
-        if found := [code for code in suspects if (values == code).any()]:
-            raise DataError(
-                f"Column {name!r} has {listing(found)}, labelled "
-                f"{listing(labels[code] for code in found)}. "
-                + undeclared_codes(name, found, declared)
-            )
+def with_marks(series: pd.Series, labels: Mapping[Any, str]) -> pd.Series:
+    """Codes whose `value_labels` still hold, marked again if a change of type has lost that."""
+    if not labels or isinstance(series.array, MarkedArray) or isinstance(next(iter(labels)), str):
+        return series
+    codes = series.astype(float)
+    marks = _non_answers(codes, labels)
+    return pd.Series(MarkedArray.of(codes.to_numpy(), marks), series.index) if marks else series
 
 
-def read_labelled(file: Path, encoding: str | None, as_labels: Sequence[str]) -> pd.DataFrame:
-    """Read the codes, or for the columns in `as_labels` the labels in the order of the codes."""
-    import pyreadstat
-
-    read = pyreadstat.read_dta if file.suffix.lower() == ".dta" else pyreadstat.read_sav
-    data, _ = read(str(file), encoding=encoding)
-    _, declared = read(str(file), encoding=encoding, metadataonly=True, user_missing=True)
-    for name in data.columns:  # Stata's integers with missing values
-        if data[name].dtype == "O" and infer_dtype(data[name]) in ("integer", "empty"):
-            data[name] = data[name].astype(float)
-
-    labels = ValueLabels()
-    for name, given in declared.variable_value_labels.items():
-        numeric = data[name].dtype.kind in "iuf"
-        ranges: Sequence[Any] = declared.missing_ranges.get(name, ())
-        labels[name] = {
-            plain(code): label
-            for code, label in given.items()
-            if isinstance(code, str) != numeric  # Stata's .a to .z come as letters
-            and not any(span["lo"] <= code <= span["hi"] for span in ranges)
-        }
-    for name in [as_labels] if isinstance(as_labels, str) else as_labels:
+def attach_labels(
+    data: pd.DataFrame, given: Mapping[str, dict[Any, str]], shown: Sequence[str] | None, file: Path
+) -> pd.DataFrame:
+    """The data with their non-answers marked, and with labels for codes in the `shown` columns."""
+    labels, shown = ValueLabels(given), as_list(() if shown is None else shown)
+    for name in shown:
         if name not in data.columns:
             raise DataError(no_such_column(name, data.columns))
         if name not in labels:
             raise DataError(f"Column {name!r} has no value labels in {file.name}.")
-        data[name] = _labelled(data[name], labels.pop(name))
+    columns = {}
+    for name, own in given.items():
+        marks, codes = _non_answers(data[name], own), data[name]
+        if name in shown:
+            columns[name] = _as_labels(codes, labels.pop(name), marks)
+        elif marks and codes.dtype.kind in "iuf":
+            columns[name] = MarkedArray.of(codes.to_numpy(float), marks)
+        elif marks:  # codes that are text stand for themselves
+            own = {code: NonAnswer.of(code, code) for code in marks}
+            columns[name] = pd.Series([own.get(code, code) for code in codes], dtype=object)
     labels.codes = data[list(labels)]
+    data = pd.DataFrame({name: columns.get(name, data[name]) for name in data})
     data.attrs["value_labels"] = labels
     return data
 
 
-def _labelled(codes: pd.Series, labels: Mapping[Any, str]) -> pd.Categorical:
+def _non_answers(codes: pd.Series, labels: Mapping[Any, str]) -> dict[Any, NonAnswer]:
+    """The codes in the column whose labels word a non-answer, or which stand apart."""
+    worded = non_answers([labels[code] for code in sorted(labels)], ordered=True)
+    suspects = [code for code, label in labels.items() if label in worded]
+    if codes.dtype.kind in "iuf":
+        suspects += map(plain, stray_codes(codes.to_numpy(float), labels))
+    present = set(codes.unique()) if suspects else set()
+    return {
+        c: NonAnswer.of(c, labels.get(c, "").strip() or str(c)) for c in suspects if c in present
+    }
+
+
+def _as_labels(
+    codes: pd.Series, labels: Mapping[Any, str], marks: Mapping[Any, NonAnswer]
+) -> pd.Categorical:
     """A code without a label keeps its number, and codes that share a label stay apart."""
     levels = sorted({*labels, *map(plain, codes.dropna().unique())})
     names = [labels.get(code, "").strip() or str(code) for code in levels]
     counts = Counter(name.casefold() for name in names)
-    names = [
-        name if counts[name.casefold()] == 1 else f"{name} ({code})"
-        for name, code in zip(names, levels, strict=True)
-    ]
-    return pd.Categorical(codes, levels, ordered=True).rename_categories(names)
+    for at, (name, code) in enumerate(zip(names, levels, strict=True)):
+        name = name if counts[name.casefold()] == 1 else f"{name} ({code})"
+        names[at] = NonAnswer.of(code, name) if code in marks else name
+    categories = pd.Index(names, dtype=object if marks else None)
+    return pd.Categorical(codes, levels, ordered=True).rename_categories(categories)

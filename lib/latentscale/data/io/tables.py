@@ -1,144 +1,46 @@
-"""Tables in text files and workbooks: where the column names are, and what lies below."""
+"""Where the table is in a text file or a sheet: its column names, and the rows that are data."""
 
-import csv
-import io
 import re
-from collections import Counter
-from collections.abc import Sequence
-from functools import reduce
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
-import pyarrow as pa
-import pyarrow.compute as pc
-import pyarrow.csv
 
 from latentscale.data.columns import tidy_label
-from latentscale.data.io.cells import type_columns
 from latentscale.errors import DataError
 from latentscale.messages import listing
 
-_SEPARATORS = "\t;,|"
-_HEAD = 200
-"""Lines from which the layout of a text file is judged."""
+HEAD = 200
+"""Rows from which a layout is judged."""
+
+FOOT = 30
+"""The most rows of notes and totals under a table."""
+
+_NUMBER = re.compile(r"[-+−]?[\d.,]+(e[-+]?\d+)?%?", re.IGNORECASE)
+_SUMMARY = re.compile(
+    r"((grand )?totals?|sum|mean|average|median|sd|std\.? ?dev\w*):?", re.IGNORECASE
+)
 
 
-def read_text(
-    file: Path,
-    separator: str | None,
-    decimal: str | None,
-    encoding: str | None,
-    skip_rows: int | None,
-) -> pd.DataFrame:
-    """Read delimited text. Every row must have as many cells as there are column names."""
-    try:
-        text = file.read_text(encoding=encoding or "utf-8").removeprefix("\ufeff")
-    except UnicodeError as error:
-        raise DataError(
-            f"{file.name} is not {encoding or 'UTF-8'} text. Give its encoding, such as "
-            "encoding='cp1252' (Excel on Windows) or encoding='utf-16', or save it as UTF-8."
-        ) from error
-    lines = text.split("\n", (skip_rows or 0) + _HEAD)[skip_rows or 0 :]
-    head = [f"{line}\n" for line in lines[:_HEAD]]
-    separator = {"tab": "\t", "\\t": "\t", None: _separator(head)}.get(separator, separator)
-    if separator is None or len(separator) != 1:
-        raise DataError(f"separator must be one character, or 'tab', not {separator!r}.")
-
-    reader = csv.reader(head, delimiter=separator, skipinitialspace=separator != " ")
-    rows, ends = [], []
-    for row in reader:
-        rows.append(row)
-        ends.append(reader.line_num)
-    at = _header_row(rows, file, searching=skip_rows is None)
-    names = rows[at]
-    # A separator may end the data's lines but not the header, or the header but not the data.
-    below = [row for row in rows[at + 1 :] if _filled(row)]
-    if below and all(len(row) == len(names) + 1 and not row[-1].strip() for row in below):
-        names.append("")
-    elif below and not names[-1].strip() and all(len(row) == len(names) - 1 for row in below):
-        names.pop()
-
-    body = "\n".join(lines[ends[at] :])
-    quotes_text = head[ends[at] - 1].startswith('"') and _quotes_all_text(head)
-    columns = _cells(body, file, separator, len(names), ["NA"] if quotes_text else [])
-    names = _column_names(names)
-    typed = type_columns(names, columns, decimal, usual=None if separator == ";" else ".")
-    return _table(names, typed, file)
-
-
-def read_workbook(
-    file: Path, sheet: str | None, decimal: str | None, skip_rows: int | None
-) -> pd.DataFrame:
-    """Read one sheet. Formulas give their saved values, and a merged cell fills its rows."""
-    import openpyxl
-
-    page = _choose_sheet(openpyxl.load_workbook(file, data_only=True), sheet, file)
-    rows = [list(row) for row in page.iter_rows(values_only=True)]
-    for merged in page.merged_cells.ranges:
-        for row in rows[merged.min_row : merged.max_row]:
-            row[merged.min_col - 1] = rows[merged.min_row - 1][merged.min_col - 1]
-    rows = rows[skip_rows or 0 :]
-    at = _header_row(rows[:_HEAD], file, searching=skip_rows is None)
-    names = _column_names(rows[at])
-    cells = pd.DataFrame(filter(_filled, rows[at + 1 :]), columns=range(len(names)), dtype=object)
-    columns = [cells[position].infer_objects() for position in cells]
-
-    def as_text(cell: Any) -> str | None:
-        if isinstance(cell, float):
-            return repr(cell).replace(".", decimal or ".")
-        return None if cell is None else str(cell)
-
-    mixed = [at for at, column in enumerate(columns) if column.dtype.kind not in "biufMm"]
-    texts = [pa.array(map(as_text, cells[at]), pa.string()) for at in mixed]
-    typed = type_columns([names[at] for at in mixed], texts, decimal, usual=".")
-    for at, column in zip(mixed, typed, strict=True):
-        columns[at] = column
-    return _table(names, columns, file)
-
-
-def _choose_sheet(workbook: Any, sheet: str | None, file: Path) -> Any:
-    pages = {page.title: page for page in workbook.worksheets}
-    if sheet is None:
-        tables = [
-            page
-            for page in pages.values()
-            if page.sheet_state == "visible" and min(page.max_row, page.max_column) > 1
-        ]
-        if len(tables) < 2:
-            return (tables or workbook.worksheets)[0]
-    elif sheet in pages:
-        return pages[sheet]
+def choose_table(names: list[str], full: list[str], chosen: str | None, file: Path) -> str:
+    """The `chosen` one of a file's tables, or else the only one that is `full`."""
+    if chosen in names or (chosen is None and len(full) < 2):
+        return chosen or [*full, *names][0]
     raise DataError(
-        f"{file.name} has the sheets {listing(pages)}. Name one of them, as in "
-        f"sheet={next(iter(pages))!r}."
+        f"{file.name} has the tables {listing(names)}. Name one of them, as in "
+        f"sheet={[*full, *names][0]!r}."
     )
 
 
-def _filled(row: Sequence[Any]) -> int:
+def filled(row: Sequence[Any]) -> int:
     return sum(cell is not None and bool(str(cell).strip()) for cell in row)
 
 
-def _separator(head: list[str]) -> str:
-    """The separator that splits the most lines into the same number of cells."""
-
-    def regularity(separator: str) -> int:
-        widths = Counter(len(row) for row in csv.reader(head, delimiter=separator) if len(row) > 1)
-        return max(widths.values(), default=0)
-
-    best = max(_SEPARATORS, key=regularity)
-    return best if regularity(best) else ","
-
-
-def _quotes_all_text(head: list[str]) -> bool:
-    """Whether all text is in quotes, as R writes it, so that a bare NA cannot be a label."""
-    bare = re.sub(r'"[^"]*"|\b(NA|NaN|Inf|TRUE|FALSE)\b|\de', "", "".join(head))
-    return not any(character.isalpha() for character in bare)
-
-
-def _header_row(rows: Sequence[Sequence[Any]], file: Path, *, searching: bool) -> int:
+def header_row(rows: Sequence[Sequence[Any]], file: Path, *, searching: bool) -> int:
     """The first row that is more than a title."""
-    counts = [_filled(row) for row in rows]
+    counts = [filled(row) for row in rows]
     widest = max(counts, default=0)
     if not widest:
         raise DataError(f"{file.name} is empty.")
@@ -154,54 +56,74 @@ def _header_row(rows: Sequence[Sequence[Any]], file: Path, *, searching: bool) -
     return at
 
 
-def _cells(body: str, file: Path, separator: str, width: int, nulls: list[str]) -> list[pa.Array]:
-    """The columns as text."""
-    ragged = []
-
-    def on_ragged(row: Any) -> str:
-        if not row.text.replace(separator, "").strip():
-            return "skip"
-        ragged.append(row)
-        return "error"
-
-    keys = [str(at) for at in range(width)]
-    try:
-        table = pyarrow.csv.read_csv(
-            io.BytesIO(f"{body}\n".encode()),
-            pyarrow.csv.ReadOptions(column_names=keys, use_threads=False),
-            pyarrow.csv.ParseOptions(
-                delimiter=separator, newlines_in_values=True, invalid_row_handler=on_ragged
-            ),
-            pyarrow.csv.ConvertOptions(
-                column_types=dict.fromkeys(keys, pa.string()),
-                null_values=nulls,
-                strings_can_be_null=True,
-                quoted_strings_can_be_null=False,
-            ),
-        )
-    except pa.ArrowInvalid as error:
-        if not ragged:
-            raise
-        raise DataError(
-            f"{file.name} has {width} column names, but {ragged[0].actual_columns} cells in data "
-            f"row {ragged[0].number}: {ragged[0].text[:60]!r}. Correct or remove that row; if the "
-            "names are not those of the first row, give skip_rows or separator."
-        ) from error
-    columns = [column.combine_chunks() for column in table.columns]
-    if body.count('"') % 2 and pc.any(pc.match_substring(columns[-1], "\n")).as_py():
-        raise DataError(f"{file.name} has a quote that is never closed, in its last column.")
-    filled = reduce(pc.or_, (pc.not_equal(column, "").fill_null(True) for column in columns))
-    return [column.filter(filled) for column in columns]
-
-
-def _column_names(cells: Sequence[Any]) -> list[str]:
+def column_names(cells: Sequence[Any]) -> list[str]:
     return ["" if cell is None else str(tidy_label(cell)) for cell in cells]
 
 
-def _table(names: list[str], columns: list[pd.Series], file: Path) -> pd.DataFrame:
-    """Leave out empty rows, and empty columns that have no name."""
+def is_note(row: Sequence[Any]) -> bool:
+    """Whether a row has only words."""
+    return not any(map(_is_number, row))
+
+
+def data_rows(names: Sequence[str], count: int, row: Callable[[int], Sequence[Any]]) -> slice:
+    """Which of the `count` rows under the names are people: not Qualtrics' further headings, nor
+    the notes and labelled totals at the end."""
+    start, stop = 0, count
+    for at in range(min(count, 2)):
+        cells = ["" if cell is None else str(cell) for cell in row(at)]
+        spelt = dict(zip(names, (cell.replace(" ", "").casefold() for cell in cells), strict=True))
+        if any(re.match(r"""{['"]ImportId""", cell) for cell in cells) or any(
+            spelt.get(name) == name.casefold() for name in ("StartDate", "ResponseId", "ResponseID")
+        ):
+            start = at + 1
+    if len(names) < 2:
+        return slice(start, stop)
+    tail = [row(at) for at in range(max(start, count - HEAD), count)]
+    while len(tail) > 2 and count - stop < FOOT and _ends_table(tail.pop(), tail):
+        stop -= 1
+    return slice(start, stop)
+
+
+def _ends_table(row: Sequence[Any], above: Sequence[Sequence[Any]]) -> bool:
+    """Whether a row is a note, or a total that says so. Either starts with words of its own."""
+    (at, first), *rest = [(at, cell) for at, cell in enumerate(row) if filled([cell])] or [
+        (0, None)
+    ]
+    if first is None:
+        return True
+    if not isinstance(first, str) or _is_number(first) or any(one[at] == first for one in above):
+        return False
+    if not rest:
+        return " " in first.strip() or sum(_is_number(one[at]) for one in above) > len(above) / 2
+    return bool(_SUMMARY.fullmatch(first.strip())) and all(_is_number(cell) for _, cell in rest)
+
+
+def _is_number(cell: Any) -> bool:
+    return isinstance(cell, int | float) or bool(_NUMBER.fullmatch(str(cell).strip()))
+
+
+def as_table(names: list[str], columns: list[pd.Series], file: Path) -> pd.DataFrame:
+    """Leave out empty rows, empty columns that have no name, and a first or last row of sums."""
     kept = [at for at, name in enumerate(names) if name or columns[at].notna().any()]
-    data = pd.DataFrame({at: columns[at] for at in kept}).dropna(how="all", ignore_index=True)
-    if data.empty:
+    data = pd.DataFrame({at: columns[at] for at in kept}, copy=False)
+    used = np.zeros(len(data), dtype=bool)
+    for at in kept:
+        used |= columns[at].notna().to_numpy()
+    if not used.any():
         raise DataError(f"{file.name} has column names but no rows.")
-    return data.set_axis([names[at] or f"column_{at + 1}" for at in kept], axis="columns")
+    for end in np.flatnonzero(used)[[0, -1]]:
+        used[end] = not _holds_sums(data, end)
+    data = data if used.all() else data[used].reset_index(drop=True)
+    data.columns = [names[at] or f"column_{at + 1}" for at in kept]
+    return data
+
+
+def _holds_sums(data: pd.DataFrame, at: int) -> bool:
+    """Whether each number in a row is the sum of the rest of its column, and not by chance."""
+    telling = False
+    for _, column in data.items():
+        if column.dtype.kind in "iuf" and pd.notna(value := column.iloc[at]):
+            if not np.isclose(column.sum() - value, value, rtol=1e-6):
+                return False
+            telling |= bool(value != 0 and np.count_nonzero(column.fillna(0)) > 5)
+    return telling
