@@ -1,7 +1,6 @@
 """How a default fit grows from 100,000 to 1,000,000 rows, and what more cores give."""
 
 import os
-import resource
 import sys
 import time
 import tracemalloc
@@ -9,7 +8,7 @@ from collections.abc import Iterator
 
 import latentscale as ls
 from benchmarks.fits import sample
-from benchmarks.harness import Result, duration, in_new_process
+from benchmarks.harness import Result, duration, in_new_process, peak_megabytes
 from latentscale.simulation.bauer_sterba import FORMULA
 
 SHAPES = {
@@ -26,9 +25,7 @@ def measure(clusters: int, size: int) -> None:
         started = time.perf_counter()
         ls.fit(FORMULA, data)
         times.append(time.perf_counter() - started)
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (
-        1e6 if sys.platform == "darwin" else 1e3
-    )
+    peak = peak_megabytes()
     tracemalloc.start()
     ls.fit(FORMULA, data)
     print(min(times), tracemalloc.get_traced_memory()[1] / 1e6, peak)

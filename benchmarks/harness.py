@@ -1,6 +1,7 @@
 """Timing, the check that answers agree, and the rows that every benchmark reports."""
 
 import os
+import resource
 import statistics
 import subprocess
 import sys
@@ -103,3 +104,9 @@ def in_new_process(module: str, *arguments: object, **environment: str) -> list[
         command, env=os.environ | environment, stdout=subprocess.PIPE, text=True, check=True
     )
     return [float(word) for word in done.stdout.split()]
+
+
+def peak_megabytes() -> float:
+    """The most memory that this process has held."""
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    return peak / (1e6 if sys.platform == "darwin" else 1e3)
