@@ -64,6 +64,17 @@ def test_a_square_that_would_vanish_is_refused(survey, terms):
         ls.fit(f"y ~ {terms}", survey)
 
 
+@pytest.mark.parametrize("formula", ["y ~ x - m", "y ~ x - 18", "y ~ -m + x", "y - m ~ x"])
+def test_a_difference_that_would_vanish_is_refused(survey, formula):
+    with pytest.raises(ModelError, match="Write a difference inside I"):
+        ls.fit(formula, survey)
+
+
+@pytest.mark.parametrize("terms", ["x * m - m:x", "x + m - 1", "0 + x + m - 1"])
+def test_a_minus_removes_a_term_that_is_there(survey, terms):
+    assert ls.fit(f"y ~ {terms}", survey).params.equals(ls.fit("y ~ x + m", survey).params)
+
+
 @pytest.mark.parametrize("terms", ["(x + m + arm)**2", "(x + m) * (x + arm)", "x * m + x * arm"])
 def test_products_of_sums_keep_their_meaning(survey, terms):
     assert {"x:m", "m:x"} & set(ls.fit(f"y ~ {terms}", survey).params.index)

@@ -42,7 +42,7 @@ _HABITS_FROM_R = {
 
 
 class _Bounded(DefaultOperatorResolver):
-    """formulaic's operators, refusing a product that it would shorten, or take minutes over."""
+    """formulaic's operators, refusing arithmetic that it would drop, or take minutes over."""
 
     formed = 0
 
@@ -50,11 +50,14 @@ class _Bounded(DefaultOperatorResolver):
     def operators(self) -> list[Operator]:
         operators = super().operators
         for operator in operators:
-            if operator.symbol in ("*", ":", "/", "in", "**", "^"):
+            if operator.arity == 2 and operator.symbol in ("*", ":", "/", "in", "**", "^", "-"):
                 operator._to_terms = partial(self._apply, operator.symbol, operator._to_terms)
         return operators
 
     def _apply(self, symbol: str, operation: Any, left: Any, right: Any) -> Any:
+        if symbol == "-":
+            _check_removes(left, right)
+            return operation(left, right)
         if symbol in ("*", ":", "**", "^"):
             _check_not_squared(left, right if symbol in "*:" else left)
         if symbol in ("**", "^") and (power := str(next(iter(right), ""))).isdecimal():
@@ -69,6 +72,17 @@ class _Bounded(DefaultOperatorResolver):
                 f"{limits.MAX_COLUMNS} columns. Name the interactions that you need."
             )
         return operation(left, right)
+
+
+def _check_removes(left: Container[Term], right: Iterable[Term]) -> None:
+    """A formula's minus removes a term, where Stata's and Python's subtract."""
+    removed = [term for term in right if term != INTERCEPT]
+    if removed and not any(term in left for term in removed):
+        name = with_own_names(term_name(removed[0]))
+        raise ModelError(
+            f"In a formula, a minus removes a term, but {name} is not among the terms before it. "
+            f"Write a difference inside I(), as in I(x - {name})."
+        )
 
 
 def _check_not_squared(left: Iterable[Term], right: Iterable[Term]) -> None:
