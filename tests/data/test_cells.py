@@ -140,7 +140,7 @@ def people():
         lambda sums: [["Total", *sums]],
         lambda sums: [["Yhteensä", *sums]],
         lambda sums: [[None, sums[0], None]],
-        lambda sums: [["Sum", *sums], ["Mean", 50.1, 49.9]],
+        lambda sums: [["Sum", *sums], ["Mean", 50.1, 49.9], ["SD", 4.1, 5.2]],
         lambda sums: [[], ["Source: our own survey"], ["Provisional", None, None]],
         lambda sums: [["Total", *sums], [], ["Note: scores are rounded"]],
     ],
@@ -158,7 +158,7 @@ def test_a_declared_totals_row_is_not_data_whatever_it_holds(tmp_path, people):
         assert ls.read_data(path).to_numpy().tolist() == expected
 
 
-@pytest.mark.parametrize("last", [["Average", 2], ["Poor", None], ["Good", 3]])
+@pytest.mark.parametrize("last", [["Average", 2], ["Poor", None], ["Good", 3], ["SD", 1]])
 def test_a_last_person_is_not_taken_for_a_total(tmp_path, last):
     rows = [["rating", "n"], ["Average", 1], ["Poor", 1], ["Good", 1], ["Poor", 0], last]
     assert len(ls.read_data(rows_file(tmp_path / "a.csv", rows))) == 5

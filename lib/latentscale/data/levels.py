@@ -17,8 +17,6 @@ from latentscale.errors import DataError, LimitError
 from latentscale.messages import listing, plain, quoted
 
 _BASIS_SIZE = re.compile(r"(?:bs|cc|cr|cs|poly)\([^,]*, (?:df=|degree=)?(\d+)")
-
-
 _INSTEAD = "An identifier belongs in a random part, as in (1 | id); otherwise merge rare levels."
 
 

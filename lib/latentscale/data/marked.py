@@ -120,10 +120,7 @@ class MarkedArray(NDArrayOperatorsMixin, ExtensionArray, array):
         options.pop("out", None)
         bare = (one.numbers if isinstance(one, MarkedArray) else one for one in inputs)
         result, marks = getattr(ufunc, method)(*bare, **options), self.marks
-        if not isinstance(result, np.ndarray) or (result.dtype, result.shape) != (
-            float,
-            self.shape,
-        ):
+        if getattr(result, "shape", None) != self.shape or result.dtype != float:
             return result
         for one in inputs:
             if isinstance(one, MarkedArray):

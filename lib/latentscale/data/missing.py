@@ -61,9 +61,7 @@ def match_entries(
     for entry, number in zip(entries, to_numbers(entries), strict=True):
         same = [value for key, value in names if key == spelling(str(entry))]
         same += [mark for mark in marks if mark.code == number]
-        if (
-            np.isfinite(number) and number not in numbers
-        ):  # a column of 4-byte floats holds 99.9 as 99.90000153
+        if np.isfinite(number) and number not in numbers:  # 4 bytes hold 99.9 as 99.90000153
             with np.errstate(over="ignore"):
                 near = np.unique(numbers[numbers.astype(np.float32) == np.float32(number)])
             same += list(near if number % 1 else near[near == np.float32(number)])
@@ -112,7 +110,7 @@ def check_marks(series: pd.Series, values: Column, name: str, declared: Sequence
 def check_answers(
     series: pd.Series, values: Column, name: str, role: Role, declared: Sequence[Any]
 ) -> None:
-    """Refuse those, labels that word a non-answer, and codes that stand apart."""
+    """Refuse marked non-answers, labels that word one, and codes that stand apart."""
     check_marks(series, values, name, declared)
     if isinstance(values, pd.Categorical):
         levels = values.remove_unused_categories().categories

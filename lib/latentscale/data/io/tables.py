@@ -86,15 +86,15 @@ def data_rows(names: Sequence[str], count: int, row: Callable[[int], Sequence[An
 
 def _ends_table(row: Sequence[Any], above: Sequence[Sequence[Any]]) -> bool:
     """Whether a row is a note, or a total that says so. Either starts with words of its own."""
-    (at, first), *rest = [(at, cell) for at, cell in enumerate(row) if filled([cell])] or [
-        (0, None)
-    ]
-    if first is None:
+    if not filled(row):
         return True
+    (at, first), *rest = [(at, cell) for at, cell in enumerate(row) if filled([cell])]
     if not isinstance(first, str) or _is_number(first) or any(one[at] == first for one in above):
         return False
     if not rest:
         return " " in first.strip() or sum(_is_number(one[at]) for one in above) > len(above) / 2
+    if first.strip() == "SD" and not _SUMMARY.fullmatch(str(above[-1][at]).strip()):
+        return False  # South Dakota, or someone's initials
     return bool(_SUMMARY.fullmatch(first.strip())) and all(_is_number(cell) for _, cell in rest)
 
 
