@@ -159,3 +159,29 @@ def test_binary_cloglog_is_the_mirror_image_of_the_ordinal_model(survey):
     assert_allclose(binary.params, [*mirrored.thresholds, -mirrored.params["x"]], atol=1e-5)
     assert_allclose(binary.predict(), mirrored.predict()[[0, 1]], atol=1e-5)
     assert abs(binary.llf - same.llf) > 0.05
+
+
+@pytest.mark.parametrize("cuts", [[0.8], [0.5, 0.8]])
+def test_more_points_leave_a_cloglog_fit_at_a_high_icc_as_it_is(cuts):
+    rng, g = np.random.default_rng(0), np.arange(500) % 100
+    x, error = rng.normal(size=500), rng.gumbel(size=500)
+    latent = 0.513 * x + 3.85 * rng.normal(size=100)[g] + error
+    data = {"g": g, "x": x, "y": np.digitize(latent, np.quantile(latent, cuts))}
+    coarse, *fine = (
+        ls.fit("y ~ x + (1 | g)", data, link="cloglog", points=points).bse["x"]
+        for points in (55, 125, 187, None)
+    )
+    assert fine == pytest.approx([coarse] * 3, rel=0.02)
+
+
+@pytest.mark.parametrize("random", ["(1 | g)", "(1 | g) + (1 | h)"])
+def test_a_linear_fit_is_no_worse_than_one_without_its_variances(random):
+    rng = np.random.default_rng(62)
+    clusters = int(rng.integers(5, 30))
+    sizes = np.clip(np.round(5 * rng.lognormal(0, 1.8, clusters)), 1, 200).astype(int)
+    g = np.repeat(np.arange(clusters), sizes)
+    x = rng.normal(size=len(g))
+    y = 0.5 * x + rng.choice([0.3, 0.7, 1.2]) * rng.normal(size=clusters)[g]
+    data = {"g": g, "h": np.arange(len(g)) % 7, "x": x, "y": y + rng.logistic(size=len(g))}
+    single, mixed = (ls.fit(f, data, family="linear") for f in ("y ~ x", f"y ~ x + {random}"))
+    assert mixed.llf > single.llf - 1e-6

@@ -47,6 +47,10 @@ class LinearModel:
             return form.failure(Record("failed", "there are no more rows than columns", method))
         likelihood, least_squares, constant = self._likelihood(np.asarray(y, float), reml)
         ascent = likelihood.climb()
+        # Clusters of very unequal size can give the likelihood a second, higher peak at zero.
+        at_zero = likelihood.evaluate(np.zeros_like(ascent.point))
+        if ascent.converged and at_zero.value > ascent.evaluation.value + 1e-6:
+            ascent = likelihood.climb(sd=0.0)
         theta, value, message = ascent.point, ascent.evaluation.value, ascent.message
         solution = likelihood.solve(theta)
 

@@ -13,8 +13,8 @@ import numpy as np
 
 from latentscale.arrays import Floats, Ints
 from latentscale.estimators.kernels.compile import inline, kernel, lean_kernel
-from latentscale.estimators.kernels.elementary import exp, larger
-from latentscale.estimators.kernels.lanes import WIDTH, load, repeat, store, total
+from latentscale.estimators.kernels.elementary import EXP_FLOOR, exp, larger
+from latentscale.estimators.kernels.lanes import WIDTH, load, repeat, store, total, where
 from latentscale.estimators.kernels.rows import Rows, Starts
 from latentscale.estimators.kernels.tiles import (
     LOG_SCALE,
@@ -83,7 +83,9 @@ def _weigh_nodes(work: Floats, v: Floats, basis: Floats) -> float:
     for k in range(WIDTH):
         peak = larger(peak, basis[0, k])
     for k in range(0, nodes, WIDTH):
-        weight = load(work, (MANTISSA, k)) * exp(load(work, (LOG_SCALE, k)) - peak)
+        # Under cloglog, a node far below the floor has a score large enough to outweigh it.
+        below = load(work, (LOG_SCALE, k)) - peak
+        weight = where(below < EXP_FLOOR, 0.0, load(work, (MANTISSA, k)) * exp(below))
         store(basis, (0, k), weight)
         sums += weight
     whole = total(sums)
