@@ -24,6 +24,7 @@ from latentscale.data.formula import (
     variables_of,
 )
 from latentscale.data.groups import code_groups
+from latentscale.data.identification import check_not_fixed
 from latentscale.data.io.labels import value_labels
 from latentscale.data.matrices import Coding, check_rank, code_terms, evaluate
 from latentscale.data.missing import missing_codes
@@ -209,17 +210,20 @@ def _assemble(
     predictors = tuple(dict.fromkeys(name for own in codings for name in own.variables))
     variables = [*variables_of([model.outcome], cases.columns), *predictors]
     variables += [name for group in groups for name in group.variables]
+    problem = Problem(
+        family=outcome.family,
+        y=outcome.y,
+        x=coding.select(matrix, columns),
+        factors=tuple(factor for _, factor in coded),
+        link=link,
+        weights=counts,
+        nominal=coding.select(matrix, nominal_columns) if relaxed else None,
+    )
+    for group, factor in coded:
+        check_not_fixed(problem, factor, group.terms, group.name)
     return Design(
         formula=formula,
-        problem=Problem(
-            family=outcome.family,
-            y=outcome.y,
-            x=coding.select(matrix, columns),
-            factors=tuple(factor for _, factor in coded),
-            link=link,
-            weights=counts,
-            nominal=coding.select(matrix, nominal_columns) if relaxed else None,
-        ),
+        problem=problem,
         outcome=model.outcome.expr,
         categories=outcome.categories,
         empty_categories=outcome.empty_categories,

@@ -11,6 +11,7 @@ from latentscale import limits
 from latentscale.arrays import Floats, Ints
 from latentscale.data.columns import Column, to_numbers
 from latentscale.data.formula import RandomPart
+from latentscale.data.identification import check_covariances
 from latentscale.data.matrices import Coding, check_rank, code_terms
 from latentscale.errors import DataError, LimitError, ModelError
 from latentscale.estimators import Factor
@@ -130,40 +131,8 @@ def _code_group(
         start, width = len(blocks), len(coding.names)
         blocks += range(start, start + width) if part.independent else [start] * width
     factor = Factor(codes, z, tuple(blocks) if any(blocks) else None)
-    _check_identified(factor, terms, name)
+    check_covariances(factor, terms, name, weights)
     return Grouping(name, variables, terms, keys, codings), factor
-
-
-def _check_identified(factor: Factor, terms: Sequence[str], name: str) -> None:
-    """Refuse slopes on cluster-level terms whose covariances the data cannot tell apart.
-
-    A cluster's rows depend on G through Z G Z'. So G is identified unless some direction E has
-    tr(E A E A) = 0 in every cluster, where A = Z'Z.
-    """
-    z, codes = factor.z, factor.codes
-    if len(terms) == 1:
-        return
-    one_row = np.empty(factor.n_clusters, np.int64)
-    one_row[codes] = np.arange(len(codes))
-    fixed = [
-        term
-        for term, column in zip(terms, z.T, strict=True)
-        if term != "Intercept" and (column[one_row][codes] == column).all()
-    ]
-    if not fixed:
-        return
-    # Terms that may correlate can be rotated freely, and orthogonal ones keep the rank clear.
-    blocks, z = np.array(factor.blocks or [0] * len(terms)), z.copy()
-    for block in set(blocks):
-        z[:, blocks == block] = np.linalg.qr(z[:, blocks == block])[0]
-    sums = np.array([[np.bincount(codes, a * b) for a in z.T] for b in z.T])
-    d, e = (index[:, None] for index in np.nonzero(factor.free))
-    traces = (sums[d, d.T] * sums[e, e.T] + sums[d, e.T] * sums[e, d.T]).sum(axis=-1)
-    if np.linalg.matrix_rank(traces, rtol=1e-13, hermitian=True) < len(traces):
-        raise ModelError(
-            f"{listing(fixed)} does not vary within the clusters of {name!r}, so its random slope "
-            "cannot be told from the other random terms. Remove it from the random part."
-        )
 
 
 def _clusters(columns: Sequence[Column]) -> tuple[Ints, tuple[pd.Index, ...]]:
