@@ -105,6 +105,33 @@ def code_terms(
     return Coding(terms, _column_names(spec, terms), spans, tuple(used), spec, unrepeatable), matrix
 
 
+def sum_coded(
+    coding: Coding, columns: Mapping[str, Column], n_rows: int, weights: Floats | None
+) -> dict[str, Floats]:
+    """Per term, the rows that take the coefficients to its own under contrasts that sum to zero.
+
+    A term that no factor interacts with keeps its coefficients, which are zero when those are.
+    """
+    factors = {f.expr for f in coding.spec.factor_contrasts} if coding.spec else set()
+
+    def recoded(factor: Factor) -> Factor:
+        if evaluable(Term([factor])).factors[0].expr not in factors:
+            return factor
+        values = f"`{factor.expr}`" if is_column(factor) else factor.expr
+        return Factor(f"C({values}, Sum)", eval_method="python")
+
+    terms = tuple(Term(map(recoded, term.factors)) for term in coding.terms)
+    spans, change = coding.spans, np.eye(len(coding.names))
+    if any(new.degree > 1 and new != old for new, old in zip(terms, coding.terms, strict=True)):
+        summed, matrix = code_terms(terms, columns, n_rows, weights)
+        fitted = coding.matrix(columns, n_rows)
+        sizes, fitted_sizes = (np.linalg.norm(one, axis=0) for one in (matrix, fitted))
+        change = np.linalg.lstsq(matrix / sizes, fitted / fitted_sizes)[0]
+        change = np.where(np.abs(change) < 1e-8, 0, change) * fitted_sizes / sizes[:, None]
+        spans = summed.spans
+    return {term_name(t): change[list(own)] for t, own in zip(coding.terms, spans, strict=True)}
+
+
 def evaluate(factor: Factor, columns: Mapping[str, Column]) -> pd.Series:
     """The values of an expression such as `I(score > 3)`."""
     with _explained(factor.expr):

@@ -7,10 +7,12 @@ import numpy as np
 import pandas as pd
 from scipy.special import chdtrc
 
+from latentscale.arrays import Floats
 from latentscale.data.columns import as_list
 from latentscale.errors import ModelError
 from latentscale.inference.nesting import check_nested
 from latentscale.inference.parameters import Parameters
+from latentscale.inference.terms import independent_rows, term_effects
 from latentscale.messages import listing
 from latentscale.uncertainty.intervals import likelihood_ratio_p
 
@@ -41,21 +43,45 @@ class ChiSquare:
 
 
 def wald_test(fit: Parameters, terms: str | Sequence[str]) -> ChiSquare:
-    """The joint test that some terms (`temp`) or coefficients (`temp[T.warm]`) are zero."""
-    terms = as_list(terms)
-    known = {name: [at] for at, name in enumerate(fit.design.parameter_names)}
-    known |= _term_positions(fit)
+    """The joint test that some terms (`temp`) or coefficients (`temp[T.warm]`) are zero.
+
+    A term is tested as in `wald_tests`.
+    """
+    terms, effects = as_list(terms), term_effects(fit.design)
+    units = np.eye(fit.estimate.layout.size)[:, None]
+    known = dict(zip(fit.design.parameter_names, units, strict=False)) | effects
     if unknown := [term for term in terms if not isinstance(term, str) or term not in known]:
         raise ModelError(
-            f"The model has no term {listing(unknown)}. "
-            f"Its terms are {listing(_term_positions(fit), 30)}."
+            f"The model has no term {listing(unknown)}. Its terms are {listing(effects, 30)}."
         )
     if not terms:
         raise ModelError("Name the terms to test, or call wald_tests() to test each in turn.")
-    positions = sorted({at for term in terms for at in known[term]})
-    vcov = fit.estimate.vcov[np.ix_(positions, positions)]
+    return _wald(fit, terms, independent_rows([known[term] for term in terms]))
+
+
+def wald_tests(fit: Parameters) -> pd.DataFrame:
+    """The Wald test of each term, with all the others kept in the model (type III).
+
+    A term's effect is averaged over the levels of the factors that it interacts with, so no
+    reference level matters. A number that it interacts with is held at zero: centre it, or write
+    a 0/1 column as `C(arm)`.
+    """
+    effects = {term: rows for term, rows in term_effects(fit.design).items() if term != "Intercept"}
+    tests = (_wald(fit, [term], rows) for term, rows in effects.items())
+    return pd.DataFrame(
+        [(test.statistic, test.df, test.p_value) for test in tests],
+        index=pd.Index(list(effects), name="term"),
+        columns=["statistic", "df", "p_value"],
+    )
+
+
+def _wald(fit: Parameters, terms: Sequence[str], rows: Floats) -> ChiSquare:
+    """The test that `rows` take the parameters to zero."""
+    used = rows.any(axis=0)
+    rows = rows[:, used]
+    vcov = rows @ fit.estimate.vcov[np.ix_(used, used)] @ rows.T
     se = np.sqrt(np.diag(vcov))
-    z, correlation = fit.estimate.vector[positions] / se, vcov / np.outer(se, se)
+    z, correlation = rows @ fit.estimate.vector[used] / se, vcov / np.outer(se, se)
     if np.linalg.matrix_rank(correlation, rtol=1e-13) < len(z):
         raise ModelError(
             f"The covariance of the {len(z)} parameters of {listing(terms)} is singular, as a "
@@ -64,17 +90,6 @@ def wald_test(fit: Parameters, terms: str | Sequence[str]) -> ChiSquare:
     statistic = float(z @ np.linalg.solve(correlation, z))
     name = f"Wald test of {', '.join(terms)}"
     return ChiSquare(name, statistic, len(z), float(chdtrc(len(z), statistic)))
-
-
-def wald_tests(fit: Parameters) -> pd.DataFrame:
-    """The Wald test of each term, with all the others kept in the model."""
-    terms = [term for term in _term_positions(fit) if term != "Intercept"]
-    tests = (wald_test(fit, [term]) for term in terms)
-    return pd.DataFrame(
-        [(test.statistic, test.df, test.p_value) for test in tests],
-        index=pd.Index(terms, name="term"),
-        columns=["statistic", "df", "p_value"],
-    )
 
 
 def lr_test(fit: Parameters, other: Parameters) -> ChiSquare:
@@ -102,16 +117,6 @@ def lr_test(fit: Parameters, other: Parameters) -> ChiSquare:
         if on_boundary > 1:
             note += " With several such variances that is conservative."
     return ChiSquare("Likelihood-ratio test", 2 * gain, df, p_value, note)
-
-
-def _term_positions(fit: Parameters) -> dict[str, list[int]]:
-    """Where each term's parameters lie in `Estimate.vector`."""
-    layout = fit.estimate.layout
-    columns = np.arange(layout.size)[layout.coefficients]
-    positions = {term: columns[list(own)].tolist() for term, own in fit.design.terms.items()}
-    for term, own in fit.design.nominal_terms.items():
-        positions[term] = layout.nominal[list(own)].ravel().tolist()
-    return positions
 
 
 def check_has_likelihood(fit: Parameters) -> None:
