@@ -14,6 +14,9 @@ from latentscale.estimators.several_factors.gaussian import sparse_likelihoods
 from latentscale.estimators.standard_form import RandomEffects, StandardForm
 from latentscale.statuses import Status
 
+_SAME_PEAK = 1e-3
+"""A climb to a variance of zero, where the likelihood is flat, can end this far below the top."""
+
 
 class LinearModel:
     """A linear problem's designs, prepared once so that any response is fitted quickly.
@@ -49,7 +52,7 @@ class LinearModel:
         ascent = likelihood.climb()
         # Clusters of very unequal size can give the likelihood a second, higher peak at zero.
         at_zero = likelihood.evaluate(np.zeros_like(ascent.point))
-        if ascent.converged and at_zero.value > ascent.evaluation.value + 1e-6:
+        if ascent.converged and at_zero.value > ascent.evaluation.value + _SAME_PEAK:
             ascent = likelihood.climb(sd=0.0)
         theta, value, message = ascent.point, ascent.evaluation.value, ascent.message
         solution = likelihood.solve(theta)
