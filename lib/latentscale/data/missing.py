@@ -139,7 +139,7 @@ def _marks(series: pd.Series, rows: Any = None) -> list[NonAnswer]:
     if not _has_marks(series):
         return []
     array = series.array if rows is None else series.array[rows]
-    found = pd.unique(array.marks if isinstance(array, MarkedArray) else array)
+    found = pd.unique(array.marks) if isinstance(array, MarkedArray) else array.unique()
     return sorted(
         (one for one in found if isinstance(one, NonAnswer)), key=lambda one: str(one.code)
     )
