@@ -22,7 +22,7 @@ _SAFE = re.compile(r"_q((?:[0-9a-f]{2})+)_q")
 def safe_name(name: str) -> str:
     """An identifier that stands for this column and no other."""
     plain = name.isascii() and name.isidentifier() and not keyword.iskeyword(name)
-    return name if plain else f"_q{name.encode().hex()}_q"
+    return name if plain else _spelt_out(name)
 
 
 def with_safe_names(text: str) -> str:
@@ -30,7 +30,7 @@ def with_safe_names(text: str) -> str:
 
     def safe(quoted: re.Match[str]) -> str:
         name = quoted[0][1:-1]
-        return f"_q{name.encode().hex()}_q" if quoted[0][0] == "`" and name else quoted[0]
+        return _spelt_out(name) if quoted[0][0] == "`" and name else quoted[0]
 
     return QUOTED.sub(safe, text)
 
@@ -106,6 +106,10 @@ def counted(values: Any) -> Any:
         if isinstance(values, pd.Series | np.ndarray) and values.dtype == bool
         else values
     )
+
+
+def _spelt_out(name: str) -> str:
+    return f"_q{name.encode().hex()}_q"
 
 
 def _parse(expression: str) -> ast.Expression:

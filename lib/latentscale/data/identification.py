@@ -26,7 +26,9 @@ def check_covariances(
         return
     codes, counts = factor.codes, np.ones(len(factor.z)) if weights is None else weights
     slopes = [term for term in terms if term != "Intercept"]
-    constant = [term for term in slopes if _is_constant(factor.z[:, terms.index(term)], factor)]
+    constant = [
+        term for term in slopes if factor.within(factor.z[:, terms.index(term)]) is not None
+    ]
     largest = np.bincount(codes, counts).max()
     if not constant and largest > len(terms):  # Z G Z' cannot have the rank of I
         return
@@ -66,9 +68,3 @@ def check_not_fixed(problem: Problem, factor: Factor, terms: Sequence[str], name
                 f"{name!r} its own effect, so the random term {term} has no variance left to "
                 "estimate. Remove it, or the fixed terms that tell those clusters apart."
             )
-
-
-def _is_constant(column: Floats, factor: Factor) -> bool:
-    one_value = np.empty(factor.n_clusters)
-    one_value[factor.codes] = column
-    return bool((one_value[factor.codes] == column).all())

@@ -7,6 +7,7 @@ from itertools import pairwise
 from typing import Any, Literal, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from latentscale.arrays import Bools, Floats, Ints
 from latentscale.estimators.layout import Layout, estimate_layout
@@ -47,9 +48,9 @@ class Factor:
         """(q, q) mask of the estimated entries in the lower triangle of the covariance."""
         return _same_block(self.blocks or (0,) * self.z.shape[1]).copy()
 
-    def within(self, outer: Ints) -> Ints | None:
-        """(J,) each cluster's `outer` code, from each row's; None if some cluster has several."""
-        parents = np.empty(self.n_clusters, dtype=np.int64)
+    def within(self, outer: NDArray[Any]) -> NDArray[Any] | None:
+        """(J,) each cluster's `outer` value, from each row's; None if some cluster has several."""
+        parents = np.empty(self.n_clusters, dtype=float if outer.dtype.kind == "f" else np.int64)
         parents[self.codes] = outer
         return parents if np.array_equal(parents[self.codes], outer) else None
 
