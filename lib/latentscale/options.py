@@ -55,7 +55,17 @@ class EstimatorOptions(TypedDict, total=False):
     variances of a linear or PQL fit, so that a correlation can exceed 1."""
 
 
-class ModelOptions(DesignOptions, EstimatorOptions, total=False):
+class InferenceOptions(TypedDict, total=False):
+    inference: Annotated[str, "small-sample"]
+    """`"small-sample"` (default) allows for few clusters, with t and F tests. `"asymptotic"` gives
+    the z and chi-square tests of R and Stata."""
+
+
+class FitOptions(EstimatorOptions, InferenceOptions, total=False):
+    """All that the fit of a ready design takes."""
+
+
+class ModelOptions(DesignOptions, FitOptions, total=False):
     """All that `fit` and `compare` share."""
 
 

@@ -34,6 +34,7 @@ def advise(
     effects: Mapping[str, float] | None = None,
     link: str | None = None,
     points: int | None = None,
+    inference: str | None = None,
     seed: int = 0,
     progress: bool = True,
     **options: Unpack[PlanOptions],
@@ -54,6 +55,8 @@ def advise(
     link : {"logit", "probit", "cloglog"}, optional
     points : int, optional
         Quadrature points, as in `fit`.
+    inference : {"small-sample", "asymptotic"}, optional
+        As in `fit`. By default the pilot's, or else "small-sample".
     seed : int
     progress : bool
         Whether to show a progress bar.
@@ -68,7 +71,11 @@ def advise(
     >>> list(advice.power_curve.columns)
     ['power', 'power_mcse', 'samples']
     """
-    request = Request.checked(effects=effects, link=link, points=points, seed=seed, **options)
+    if inference is None:
+        inference = getattr(pilot, "inference", "small-sample")
+    request = Request.checked(
+        effects=effects, link=link, points=points, inference=inference, seed=seed, **options
+    )
     _check_work(request.clusters or 0, 1, request.replications)
     scenario = stated_scenario(request) if pilot is None else pilot_scenario(pilot, request)
     tested = _tested(scenario, request)
@@ -99,6 +106,7 @@ def advise(
         tested=tested,
         target_power=request.power,
         alpha=request.alpha,
+        inference=request.inference,
         seed=request.seed,
         performance=performance,
         recommendation=choice,

@@ -45,6 +45,7 @@ class Request(BaseModel):
     alpha: _Share
     curve: Annotated[list[_Clusters], _Listed] | None
     points: Annotated[int, Field(ge=1)] | None
+    inference: Literal["small-sample", "asymptotic"]
     replications: Annotated[int, Field(ge=10, le=MAX_REPLICATIONS)]
     seed: Annotated[int, Field(ge=0)]
 

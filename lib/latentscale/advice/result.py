@@ -38,6 +38,7 @@ class Advice:
     tested: str
     target_power: float
     alpha: float
+    inference: str
     seed: int
     performance: pd.DataFrame
     recommendation: Recommendation
@@ -69,8 +70,9 @@ class Advice:
         notes = [
             "Figures after ± are Monte Carlo standard errors. Bias, MSE and coverage rest on the "
             "fits that converged; for power, a failed fit counts as finding no effect.",
-            f"Tests and intervals are two-sided Wald ones at alpha = {self.alpha:g}. The linear "
-            "model is rescaled to the latent scale, and shown only for comparison.",
+            f"Tests and intervals are two-sided, {self.inference} Wald ones at alpha = "
+            f"{self.alpha:g}. The linear model is rescaled to the latent scale, and shown only "
+            "for comparison.",
             RULE,
         ]
         return Summary("Advice for a planned study", facts, tables, notes)
@@ -94,7 +96,7 @@ class Advice:
 
     def to_dict(self) -> dict[str, Any]:
         """All but the raw replications in plain types, ready for `json.dumps`."""
-        scalars = ("clusters", "tested", "target_power", "alpha", "seed")
+        scalars = ("clusters", "tested", "target_power", "alpha", "inference", "seed")
         return jsonable(
             {
                 "design": self.facts,

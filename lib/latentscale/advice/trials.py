@@ -15,9 +15,13 @@ from latentscale.inference.standardisation import residual_factor
 from latentscale.statuses import CONVERGED
 from latentscale.study.streams import stream
 from latentscale.uncertainty.intervals import Uncertain, wald_columns
+from latentscale.uncertainty.sampling import Sampling
 
 LABELS = {"linear": "Linear REML", "pql": "PQL", "ml": "ML", "penalised": "Penalised ML"}
 """The estimators compared. All but the first are values of `fit`'s `method`."""
+
+_Result = tuple[str, Floats, Floats, Floats]
+"""A status, then estimates, errors and degrees of freedom in the order of `Scenario.truth`."""
 
 
 def simulate(
@@ -34,10 +38,9 @@ def simulate(
         problem = scenario.draw(clusters, stream(request.seed, replication, str(clusters)))
         estimable = is_estimable(problem)
         for name in estimators:
-            result = _fit(scenario, problem, name, request.points) if estimable else None
-            fits.append(result or ("failed", *np.full((2, len(names)), np.nan)))
+            fits.append(_fit(scenario, problem, name, request) if estimable else _failure(scenario))
         advance()
-    statuses, values, errors = zip(*fits, strict=True)
+    statuses, *numbers = zip(*fits, strict=True)
     index = pd.MultiIndex.from_product(
         [[clusters], range(1, replications + 1), estimators, names],
         names=["clusters", "replication", "estimator", "parameter"],
@@ -45,32 +48,39 @@ def simulate(
     status = np.repeat(statuses, len(names))
     return index.to_frame(index=False).assign(
         truth=np.tile(list(scenario.truth.values()), len(fits)),
-        **wald_columns(Uncertain(np.concatenate(values), np.concatenate(errors)), request.alpha),
+        **wald_columns(Uncertain(*map(np.concatenate, numbers)), request.alpha),
         status=status,
         converged=np.isin(status, CONVERGED),
     )
 
 
-def _fit(
-    scenario: Scenario, problem: Problem, name: str, points: int | None
-) -> tuple[str, Floats, Floats] | None:
-    """Status, estimates and standard errors in the order of `Scenario.truth`."""
+def _failure(scenario: Scenario, status: str = "failed") -> _Result:
+    blank = np.full(len(scenario.truth), np.nan)
+    return status, blank, blank, blank
+
+
+def _fit(scenario: Scenario, problem: Problem, name: str, request: Request) -> _Result:
+    points = request.points
     if name == "linear":
-        fit = estimate(problem.as_linear(problem.y.astype(float)))
+        fit = estimate(problem := problem.as_linear(problem.y.astype(float)))
     else:
         try:
             fit = estimate(problem, name, points=None if name == "pql" else points)
         except LimitError:
             if points:
                 raise
-            return None  # this sample needs more nodes than the limit, so `fit` would refuse it
+            return _failure(scenario)  # it needs more nodes than the limit: `fit` would refuse it
+    if not fit.record.converged:
+        return _failure(scenario, fit.record.status)
     scale = residual_factor(fit, scenario.link)
     places = np.r_[fit.layout.coefficients][-len(scenario.coefficients) :]
     places = places[[column in scenario.effects for column in scenario.coefficients]]
-    with np.errstate(invalid="ignore"):
-        spreads, errors = np.sqrt(fit.covariances[0].diagonal()), fit.standard_errors[places]
+    effects = Sampling(request.inference).error_of(problem, fit)[places]
+    spreads = np.sqrt(fit.covariances[0].diagonal())
+    blank = np.full(len(spreads), np.nan)
     return (
         fit.record.status,
-        scale * np.concatenate([fit.vector[places], spreads]),
-        scale * np.concatenate([errors, np.full(len(spreads), np.nan)]),
+        scale * np.concatenate([effects.value, spreads]),
+        scale * np.concatenate([effects.se, blank]),
+        np.concatenate([effects.df, blank]),
     )

@@ -22,7 +22,7 @@ def flag(panel: str, metavar: str, text: str) -> Any:
 
 File = Annotated[Path, typer.Argument(help="A text, Excel, SPSS, Stata, SAS, R or Parquet file.")]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON in place of tables.")]
-_METHODS = "ml (default; adaptive quadrature), penalised, pql or pql-ml. Linear: reml or ml."
+_METHODS = "ml (default; adaptive quadrature), reml, penalised, pql or pql-ml. Linear: reml or ml."
 Method = Annotated[str | None, flag("Model", "NAME", _METHODS)]
 
 

@@ -49,7 +49,7 @@ def advise(
             name = unused[0].replace("_", "-")
             raise ModelError(f"--{name} applies to pilot data, and no file was given.")
     options = given(PlanOptions, flags)
-    options.update(link=link, points=flags["points"], seed=seed)
+    options.update(link=link, points=flags["points"], inference=flags["inference"], seed=seed)
     with advice_as_flags(design=True):
         advice = ls.advise(pilot, effects=effects or None, progress=progress, **options)
     show(advice.to_dict() if as_json else advice)

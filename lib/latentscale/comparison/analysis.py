@@ -1,7 +1,7 @@
 """One comparison from end to end: its fits, its solution, and the intervals of what it yields."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -18,9 +18,9 @@ from latentscale.estimators.pql import QUASI_METHODS
 from latentscale.inference.api import fit_design
 from latentscale.inference.nesting import check_nested
 from latentscale.inference.result import Fit
-from latentscale.options import ComparisonOptions, EstimatorOptions, only
+from latentscale.options import ComparisonOptions, EstimatorOptions, InferenceOptions, only
 from latentscale.uncertainty.delta import Quantity
-from latentscale.uncertainty.intervals import check_alpha, wald_limits
+from latentscale.uncertainty.intervals import check_alpha, expanded_tail, wald_limits
 
 RESAMPLES = 500
 """Bootstrap samples, where the delta method does not hold and the user has set no number."""
@@ -45,6 +45,8 @@ class Analysis:
     estimator: str | None
     progress: bool
     options: ComparisonOptions
+    robust_full: Fit | None = None
+    """The full model's fit, where it has been given robust errors."""
 
     @property
     def problems(self) -> list[Problem]:
@@ -52,22 +54,34 @@ class Analysis:
 
     @cached_property
     def full(self) -> Fit:
-        return self._fit(self.designs[-1])
+        return self.robust_full or self._fit(self.designs[-1])
 
     @cached_property
     def fits(self) -> tuple[Fit, ...]:
-        return (*map(self._fit, self.designs[:-1]), self.full)
+        full, own = self.full, map(self._fit, self.designs[:-1])
+        alike = (
+            replace(fit, sampling=full.sampling, clustered_by=full.clustered_by) for fit in own
+        )
+        return (*alike, full)
 
     @cached_property
     def solution(self) -> CommonScale:
         fits = [fit.estimate for fit in self._needed]
-        return solve(self.problems, self.method, self.generator(), fits, self.options["variance"])
+        variance, sampling = self.options["variance"], self.full.sampling
+        return solve(self.problems, self.method, self.generator(), fits, variance, sampling)
 
     @cached_property
     def replicates(self) -> list[CommonScale]:
         rng = np.random.default_rng([self.options["seed"], 1])
         count = self.options["bootstrap"] or RESAMPLES
-        return replicate(self.problems, self._solve_again, count, rng, progress=self.progress)
+        return replicate(
+            self.problems,
+            self._solve_again,
+            count,
+            rng,
+            self.full.sampling.codes,
+            progress=self.progress,
+        )
 
     def generator(self) -> np.random.Generator:
         """The stream from which y* is drawn, at its start."""
@@ -88,7 +102,10 @@ class Analysis:
         if resample:
             draws = np.array([[one.value for one in statistic(again)] for again in self.replicates])
             errors = draws.std(axis=0, ddof=1)
-            limits = np.quantile(draws, [alpha / 2, 1 - alpha / 2], axis=0).T
+            tail, sampling = alpha / 2, self.full.sampling
+            if sampling.small_sample:
+                tail = expanded_tail(alpha, sampling.units(self.problems[-1]).count)
+            limits = np.quantile(draws, [tail, 1 - tail], axis=0).T
             failed = (self.options["bootstrap"] or RESAMPLES) - len(draws)
             how = f"percentiles of {len(draws):,} bootstrap samples ({failed:,} more failed)"
         else:
@@ -107,16 +124,17 @@ class Analysis:
         return self.fits if self.method in SEPARATE else (self.full,)
 
     def _options_for(self, problem: Problem) -> dict[str, Any]:
-        """A submodel without random effects has no covariance, and its quasi-likelihood is ML."""
+        """A submodel without random effects has no covariance, so REML and PQL are ML."""
         options = only(EstimatorOptions, self.options)
         if problem.factors or not self.problems[-1].factors:
             return options | {"method": self.estimator}
-        method = None if self.estimator in QUASI_METHODS else self.estimator
+        method = None if self.estimator in ("reml", *QUASI_METHODS) else self.estimator
         return options | {"method": method, "covariance": "psd"}
 
     def _fit(self, design: Design) -> Fit:
         try:
-            return fit_design(design, **self._options_for(design.problem))
+            options = self._options_for(design.problem) | only(InferenceOptions, self.options)
+            return fit_design(design, **options)
         except LatentScaleError as error:  # `compare` has another use for `method`
             raise type(error)(str(error).replace("method=", "estimator=")) from None
 

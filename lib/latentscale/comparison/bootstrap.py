@@ -16,15 +16,18 @@ from latentscale.estimators.problem import is_estimable
 from latentscale.progress import progress_bar
 
 
-def resample(problems: Sequence[Problem], rng: np.random.Generator) -> list[Problem]:
-    """The problems on a sample, with replacement, of the outermost clusters or else the rows."""
+def resample(
+    problems: Sequence[Problem], rng: np.random.Generator, codes: Ints | None = None
+) -> list[Problem]:
+    """The problems on a sample of the clusters `codes`, else the outermost, or else the rows."""
     full = problems[-1]
-    if not full.factors:
+    if codes is None and not full.factors:
         total = full.frequencies.sum()
         counts = rng.multinomial(round(total), full.frequencies / total)
         rows = np.flatnonzero(counts)
         return [replace(one.take(rows), weights=counts[rows] * 1.0) for one in problems]
-    codes = full.factors[innermost_first(full.factors, "A cluster bootstrap")[-1]].codes
+    if codes is None:
+        codes = full.factors[innermost_first(full.factors, "A cluster bootstrap")[-1]].codes
     members = np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1])
     chosen = [members[cluster] for cluster in rng.integers(len(members), size=len(members))]
     rows = np.concatenate(chosen)
@@ -38,6 +41,7 @@ def replicate(
     analyse: Callable[[Sequence[Problem], np.random.Generator], CommonScale],
     count: int,
     rng: np.random.Generator,
+    codes: Ints | None,
     *,
     progress: bool,
 ) -> list[CommonScale]:
@@ -48,7 +52,7 @@ def replicate(
         for _ in bar.track(range(count), description="Cluster bootstrap"):
             if progress and not bar.live.is_started and monotonic() > started + 1:
                 stack.enter_context(bar)
-            if is_estimable((sample := resample(problems, rng))[-1], categories):
+            if is_estimable((sample := resample(problems, rng, codes))[-1], categories):
                 with suppress(LatentScaleError):
                     solutions.append(analyse(sample, rng).values())
     if len(solutions) < count / 2:

@@ -8,7 +8,7 @@ model in other coordinates. So its coefficients on the kept predictors X1 are
 and their variance is that of the full model's estimates b plus that of T.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 
 import numpy as np
@@ -23,15 +23,17 @@ from latentscale.comparison.common_scale import (
 )
 from latentscale.comparison.embedding import Basis, embed, fixed_basis
 from latentscale.estimators import Problem
-from latentscale.uncertainty.delta import Quantity, Source
+from latentscale.uncertainty.delta import Quantity, Source, known
+from latentscale.uncertainty.leverage import Leverage
+from latentscale.uncertainty.sampling import Sampling
 from latentscale.uncertainty.sandwich import Units
 
 
 def solve_khb(
-    problems: Sequence[Problem], full: ScaledModel, units: Units, regular: bool
+    problems: Sequence[Problem], full: ScaledModel, sampling: Sampling, regular: bool
 ) -> CommonScale:
     """The submodels of `full`, the last problem's fit. They keep its random effects' variances."""
-    basis = fixed_basis(problems[-1])
+    basis, units = fixed_basis(problems[-1]), sampling.units(problems[-1])
     embeddings = [embed(problem, problems[-1], basis) for problem in problems[:-1]]
     beta = linear_coefficients(problems[-1], full.coefficients)
     centre = basis.loadings @ beta.value
@@ -41,7 +43,11 @@ def solve_khb(
 
     models, regressions = [], []
     for problem, embedding, left in zip(problems, embeddings, omitted.T, strict=False):
-        error = partial(_regression_error, basis, embedding.fixed, units, shared)
+        error: Callable[[Floats], Quantity]
+        if units.clusterings or sampling.robust:
+            error = _RobustError(basis, embedding.fixed, units, sampling.small_sample)
+        else:
+            error = partial(_classical_error, basis, embedding.fixed, units.count, shared)
         regression = Regression(_projection(embedding.fixed) @ basis.loadings, error)  # [I T]
         coefficients = regression(beta)  # b1 + T b2
         covariances = [
@@ -66,19 +72,50 @@ def _projection(design: Floats) -> Floats:
     return np.linalg.solve(triangle, span.T)
 
 
-def _regression_error(
-    basis: Basis, design: Floats, units: Units, shared: Floats, coefficients: Floats
-) -> Quantity:
-    """The error of least squares of a sum of the full model's columns on a submodel's `design`.
+def _left(basis: Basis, design: Floats, coefficients: Floats) -> Floats:
+    """What least squares on a submodel's `design` leaves of a sum of the full model's columns."""
+    response = basis.loadings @ coefficients
+    return response - design @ (_projection(design) @ response)
 
-    With clusters it is cluster-robust. Without, it is the classical s^2 (X'X)^-1; the responses
-    of different submodels correlate through `shared`, an orthonormal basis of what they omit.
+
+def _classical_error(
+    basis: Basis, design: Floats, count: float, shared: Floats, coefficients: Floats
+) -> Quantity:
+    """The error of that regression, s^2 (X'X)^-1.
+
+    The responses of different submodels correlate through `shared`, an orthonormal basis of what
+    they omit.
     """
-    projection, response = _projection(design), basis.loadings @ coefficients
-    left, count = response - design @ (projection @ response), units.frequencies.sum()
-    if units.clusterings:
-        return units.error_of_mean(basis.columns * (basis.columns @ left)[:, None]).dot(projection)
+    projection, left = _projection(design), _left(basis, design, coefficients)
     within = left @ shared
     sizes = np.append(within, np.linalg.norm(left - shared @ within))
     loads = np.kron(sizes, projection) / np.sqrt(count - len(projection))
     return Quantity(np.zeros(len(projection)), {Source("mediators"): loads})
+
+
+class _RobustError:
+    """The sandwich error of that regression, `corrected` for the clusters' leverage or not."""
+
+    def __init__(self, basis: Basis, design: Floats, units: Units, corrected: bool) -> None:
+        self.basis, self.design, self.units = basis, design, units
+        span, triangle = np.linalg.qr(design)
+        self.columns, self.back = basis.columns @ span, np.linalg.inv(triangle)
+        # The columns are orthonormal, so H acts on their coefficients as they stand.
+        weighted = self.columns * basis.share[:, None]
+        self.leverages = [
+            Leverage(self.columns, weighted, clusters.codes, np.ones(clusters.count))
+            for clusters in (units.clusterings if corrected else ())
+        ]
+        identity = np.eye(len(triangle))
+        self.guides = sum((one.guide(identity, identity) for one in self.leverages), known(0.0))
+
+    def __call__(self, coefficients: Floats) -> Quantity:
+        residuals = self.basis.columns @ _left(self.basis, self.design, coefficients)
+        values = self.columns * residuals[:, None]
+        if not self.leverages:
+            return self.units.error_of_mean(values).dot(self.back)
+        influences = []
+        for clusters, leverage in zip(self.units.clusterings, self.leverages, strict=True):
+            scores = clusters.sum(values * self.basis.share[:, None])
+            influences.append(scores + leverage.correction(scores))
+        return (self.units.error(np.concatenate(influences)) + self.guides).dot(self.back)

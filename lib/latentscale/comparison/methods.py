@@ -21,8 +21,8 @@ from latentscale.comparison.submodels import LatentResponse
 from latentscale.errors import ConvergenceError, ModelError
 from latentscale.estimators import Estimate, Problem
 from latentscale.inference.drawing import expand
-from latentscale.uncertainty.delta import Quantity, from_covariance, known
-from latentscale.uncertainty.sandwich import Units, sandwich
+from latentscale.uncertainty.delta import Quantity, known
+from latentscale.uncertainty.sampling import ASYMPTOTIC, Sampling
 
 METHODS = ("posterior", "khb", "y-standardised", "latent-fixed", "latent-mixed", "naive")
 
@@ -50,6 +50,7 @@ def solve(
     rng: np.random.Generator,
     fits: Sequence[Estimate],
     variance: float | None = None,
+    sampling: Sampling = ASYMPTOTIC,
 ) -> CommonScale:
     """Put nested models on the scale of the last, or on that where Var(y*) is `variance`.
 
@@ -58,19 +59,21 @@ def solve(
     """
     check_structure(problems[-1], method)
     if method in SEPARATE:
-        return _solve_separately(problems, fits, method == "y-standardised", variance)
+        return _solve_separately(problems, fits, method == "y-standardised", variance, sampling)
     full, fitted = problems[-1], fits[-1]
     if method in CONSTRUCTED and full.factors:
-        problems = [problem if full.weights is None else expand(problem)[0] for problem in problems]
-        solution = _solve_constructed(problems, fitted, propensity(full, fitted, method, rng))
+        constructed = propensity(full, fitted, method, rng)
+        if full.weights is not None:
+            problems, rows = [expand(problem)[0] for problem in problems], expand(full)[1]
+            sampling = sampling.take(rows)
+        solution = _solve_constructed(problems, fitted, constructed, sampling)
     else:
-        units = Units(full)
-        anchor = from_estimate(full, units, fitted, from_covariance(fitted.vector, fitted.vcov))
+        anchor = from_estimate(full, sampling.units(full), fitted, sampling.error_of(full, fitted))
         if method == "khb" or not full.factors:  # at one level, every y* gives KHB's answer
-            solution = solve_khb(problems, anchor, units, _regular(fitted))
+            solution = solve_khb(problems, anchor, sampling, _regular(fitted))
         else:
             moments = partial(posterior_residuals, full, fitted)
-            response = LatentResponse(full, units, anchor, moments, match=True)
+            response = LatentResponse(full, sampling, anchor, moments, match=True)
             solution = _solve_linear(problems, response, _regular(fitted), keep_residuals=False)
     return solution if variance is None else solution.at_variance(variance)
 
@@ -99,39 +102,49 @@ def _solve_linear(
 
 
 def _solve_constructed(
-    problems: Sequence[Problem], fitted: Estimate, constructed: Propensity
+    problems: Sequence[Problem], fitted: Estimate, constructed: Propensity, sampling: Sampling
 ) -> CommonScale:
     """Linear fits to Veilahti's y*. The full one takes the errors of the fit that it mirrors.
 
     Its variances are shrunk twice, so those errors do not describe them.
     """
-    full, units = problems[-1], Units(problems[-1])
+    full, units = problems[-1], sampling.units(problems[-1])
     linear = fit_latent(full, constructed.values)
     if not linear.record.converged:
         raise ConvergenceError(f"The linear model of y* failed: {linear.record.message}.")
-    source = from_estimate(full, units, fitted, from_covariance(fitted.vector, fitted.vcov))
+    source = from_estimate(full, units, fitted, sampling.error_of(full, fitted))
     beta = linear_coefficients(full, source.coefficients).at(linear.coefficients)
     covariances = list(map(Quantity.at, source.covariances, linear.covariances))
     residual = known(linear.residual_variance)
     anchor = from_linear(full, units, beta, source.thresholds, covariances, residual)
     moments = observed_residuals(constructed.values - full.x @ anchor.coefficients.value)
-    response = LatentResponse(full, units, anchor, lambda *_: moments, match=False)
+    response = LatentResponse(full, sampling, anchor, lambda *_: moments, match=False)
     return _solve_linear(problems, response, regular=False, keep_residuals=True)
 
 
 def _solve_separately(
-    problems: Sequence[Problem], fits: Sequence[Estimate], standardise: bool, variance: float | None
+    problems: Sequence[Problem],
+    fits: Sequence[Estimate],
+    standardise: bool,
+    variance: float | None,
+    sampling: Sampling,
 ) -> CommonScale:
     """Each model's own fit. Across models, the errors come from stacking the clusters' scores."""
-    units = Units(problems[-1])
+    units = sampling.units(problems[-1])
 
     def models(errors: Sequence[Quantity]) -> tuple[ScaledModel, ...]:
         return tuple(map(from_estimate, problems, [units] * len(fits), fits, errors))
 
-    own = models([from_covariance(one.vector, one.vcov, f"fit {k}") for k, one in enumerate(fits)])
+    pairs = list(zip(problems, fits, strict=True))
     scored = len(problems[-1].factors) <= 1 and all(one.record.method == "ml" for one in fits)
-    codes = units.clusterings[0].codes if units.clusterings else None
-    joint = models(list(map(partial(sandwich, codes=codes), problems, fits))) if scored else None
+    joint = None
+    if scored or sampling.robust:
+        corrected = sampling.small_sample and (sampling.robust or bool(units.clusterings))
+        joint = models([units.sandwich(*pair, corrected=corrected) for pair in pairs])
+    if sampling.robust and joint:
+        own = joint
+    else:
+        own = models([sampling.error_of(*pair, f"fit {k}") for k, pair in enumerate(pairs)])
     solution = CommonScale(own, joint, None, all(map(_regular, fits)))
     if variance is not None:
         return solution.at_variance(variance, each=standardise)

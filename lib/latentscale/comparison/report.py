@@ -20,7 +20,7 @@ _METHODS = {
     "latent-mixed": "linear models of Veilahti's propensity, with the mixed adjustment",
     "naive": "separate fits, each on its own scale",
 }
-_SHARED_FACTS = ("Outcome", "Rows", "Clusters")
+_SHARED_FACTS = ("Outcome", "Rows", "Clusters", "Std. errors")
 
 
 def comparison_summary(
@@ -82,6 +82,8 @@ def comparison_dict(
             "seed": comparison.analysis.options["seed"],
             "estimator": full.method,
             "status": full.record.status,
+            "inference": full.inference,
+            "clustered_by": full.clustered_by,
             **{name: getattr(full, name) for name in ("outcome", "family", "link", "categories")},
             "event": full.design.event,
             "n_clusters": full.n_clusters,
@@ -136,7 +138,11 @@ def _notes(comparison: ComparedModels) -> Iterator[str]:
     if method == "naive":
         yield "These estimates are not comparable: each model has a scale of its own."
     analysis = comparison.analysis
-    if method == "y-standardised" and analysis.options["variance"] is None:
+    if (
+        method == "y-standardised"
+        and analysis.options["variance"] is None
+        and not comparison.full.clustered_by
+    ):
         yield (
             "The submodels' standard errors are robust (sandwich) ones, which allow for the "
             "estimated scale. The full model's are its fit's own."

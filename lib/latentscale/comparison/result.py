@@ -1,7 +1,8 @@
 """The `Comparison` that users hold."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
 
 from latentscale.comparison.report import comparison_dict, comparison_summary
 from latentscale.comparison.tables import ComparedModels
@@ -40,6 +41,13 @@ class Comparison(ComparedModels):
 
     summary = comparison_summary
     to_dict = comparison_dict
+
+    def robust(self, cluster: Any = None) -> "Comparison":
+        """This comparison with cluster-robust standard errors, in every table and interval.
+
+        `cluster` is as in `Fit.robust`. A bootstrap then draws those clusters.
+        """
+        return Comparison(replace(self.analysis, robust_full=self.full.robust(cluster)))
 
     def plot(self, terms: Sequence[str] | str | None = None, alpha: float = 0.05) -> "Figure":
         """The models' coefficients with their intervals: all but the intercept, or `terms`."""

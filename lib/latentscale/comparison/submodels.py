@@ -32,8 +32,9 @@ from latentscale.estimators import Problem
 from latentscale.estimators.differences import differentiate
 from latentscale.estimators.newton import INFEASIBLE, Evaluation, maximise
 from latentscale.estimators.whitening import whitening
-from latentscale.uncertainty.delta import Quantity
-from latentscale.uncertainty.sandwich import Units, cluster_error
+from latentscale.uncertainty.delta import Quantity, known
+from latentscale.uncertainty.leverage import guide, singled_out
+from latentscale.uncertainty.sampling import Sampling
 
 _STEP = 1e-3  # of the differences, along directions that change V by about its own size
 _TINY = 1e-300
@@ -80,13 +81,14 @@ class LatentResponse:
     def __init__(
         self,
         problem: Problem,
-        units: Units,
+        sampling: Sampling,
         anchor: ScaledModel,
         residuals: Callable[[tuple[int, ...], Floats], Residuals],
         *,
         match: bool,
     ) -> None:
-        self.problem, self.units, self.anchor = problem, units, anchor
+        self.problem, self.units, self.anchor = problem, sampling.units(problem), anchor
+        self.small_sample = sampling.small_sample
         self.beta = linear_coefficients(problem, anchor.coefficients)
         self.order = innermost_first(problem.factors, "A linear model of the latent response")
         self.basis, weights = fixed_basis(problem), problem.likelihood_weights
@@ -112,7 +114,7 @@ class LatentResponse:
         self.offset = here.projection[:, -1]  # of r along the fixed design
         self.response[:p] -= self.offset
         scores = deviance.scores(here.terms, here.left)
-        self.offset_error = cluster_error(-np.linalg.solve(here.gram[:p, :p], scores.T).T)
+        self.offset_error = self.units.error_of_sum(-np.linalg.solve(here.gram[:p, :p], scores.T).T)
 
         inverse = np.linalg.pinv(self._sensitivity(self.variances, self.directions), rtol=1e-9)
         around = (np.eye(p), self.variances, self.directions)
@@ -122,7 +124,7 @@ class LatentResponse:
             neighbours = self._neighbours(*around)
         own = self.full.coordinates(covariances, self.directions)
         score = own.dot(self._curvature(*around))
-        self.added_error = (score + cluster_error(self._slopes(neighbours))).dot(-inverse)
+        self.added_error = (score + self.units.error_of_sum(self._slopes(neighbours))).dot(-inverse)
 
     def submodel(self, problem: Problem, *, keep_residuals: bool) -> Submodel:
         """Fit a submodel by ML.
@@ -143,7 +145,7 @@ class LatentResponse:
         # The error of the variances, along `directions`, by the implicit function theorem.
         by_mean = [2 * (up.gram @ up.left - down.gram @ down.left)[:-1] for up, down in neighbours]
         mean_error = self.beta.dot(self.basis.loadings) + self.offset_error
-        score = cluster_error(self._slopes(neighbours))
+        score = self.units.error_of_sum(self._slopes(neighbours))
         score += mean_error.dot(np.array(by_mean) / (2 * _STEP))
         score += self.added_error.dot(self._sensitivity(variances, directions))
         curvature = self._curvature(span, variances, directions)
@@ -152,7 +154,10 @@ class LatentResponse:
 
         turning = np.array([up.projection - down.projection for up, down in neighbours])
         back = np.linalg.inv(triangle)
-        error_of = partial(self._regression_error, span, back, here, turning / (2 * _STEP), error)
+        error_of = partial(
+            self._regression_error, span, back, here, turning / (2 * _STEP), error,
+            self._guide(span, here) if self.small_sample else known(0.0),
+        )  # fmt: skip
         regression = Regression(back @ here.projection[:, :-1] @ self.basis.loadings, error_of)
         if keep_residuals or not embedding.same_random:
             coefficients = mean_error.dot(back @ here.projection[:, :-1])
@@ -177,6 +182,7 @@ class LatentResponse:
         here: _LeastSquares,
         turning: Floats,
         variance_error: Quantity,
+        freedom: Quantity,
         coefficients: Floats,
         with_residuals: bool = False,
     ) -> Quantity:
@@ -194,8 +200,17 @@ class LatentResponse:
         # score. The leverage of that mean undoes it.
         means = self.deviance.scores(here.terms, np.append(self.constant, 0.0))
         leverage = np.vecdot(means @ span @ inverse, means @ span) / (means @ self.constant + _TINY)
-        error = cluster_error(influence, leverage=leverage)
+        error = self.units.error_of_sum(influence, leverage) + freedom
         return (error + variance_error.dot((turning @ response).T)).dot(back)
+
+    def _guide(self, span: Floats, here: _LeastSquares) -> Quantity:
+        """The degrees of freedom of that error, from each unit's share of the information."""
+        root = np.linalg.inv(np.linalg.cholesky(span.T @ here.gram[:-1, :-1] @ span)).T
+        columns = span @ root
+        scores = (self.deviance.scores(here.terms, np.append(one, 0.0)) for one in columns.T)
+        shares = np.stack([self.units.collect(part) @ columns for part in scores], axis=1)
+        chosen = shares[singled_out(shares.trace(axis1=1, axis2=2))]
+        return guide(root, np.eye(len(root)), chosen, np.ones(len(chosen)), len(shares))
 
     def _maximise(self, span: Floats, structure: Variances) -> tuple[list[Floats], float, bool]:
         """The whitened covariances and the residual variance at the maximum, and if interior."""

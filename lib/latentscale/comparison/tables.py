@@ -47,6 +47,11 @@ class ComparedModels:
         return self._by_model("coefficients", lambda quantity: quantity.se)
 
     @property
+    def df(self) -> pd.DataFrame:
+        """The degrees of freedom of `bse`."""
+        return self._by_model("coefficients", lambda quantity: quantity.df)
+
+    @property
     def thresholds(self) -> pd.DataFrame:
         """The thresholds of ordinal models."""
         return self._by_model("thresholds", lambda quantity: quantity.value)

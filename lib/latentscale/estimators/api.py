@@ -1,5 +1,6 @@
 """The way in: check the options, and hand a problem to the estimator for its structure."""
 
+from dataclasses import replace
 from functools import partial
 from numbers import Integral
 
@@ -12,6 +13,9 @@ from latentscale.estimators.integrators import integrator_for, points_for
 from latentscale.estimators.linear import LinearModel
 from latentscale.estimators.links import link_named
 from latentscale.estimators.ml import Surface, fit_ml
+from latentscale.estimators.newton import Objective, added
+from latentscale.estimators.normal_approximation import NormalApproximation
+from latentscale.estimators.penalty import Penalty
 from latentscale.estimators.pql import QUASI_METHODS, fit_pql
 from latentscale.estimators.pql_working import ClusterWorkingModels, SparseWorkingModels
 from latentscale.estimators.problem import Problem
@@ -19,7 +23,8 @@ from latentscale.estimators.results import Estimate
 from latentscale.estimators.standard_form import StandardForm
 
 LINEAR_METHODS = ("reml", "ml")
-LATENT_METHODS = ("ml", "penalised", *QUASI_METHODS)
+LATENT_METHODS = ("ml", "reml", "penalised", *QUASI_METHODS)
+RESTRICTED_METHODS = ("reml", *(name for name, one in QUASI_METHODS.items() if one.restricted))
 ADAPTATIONS = ("mode", "mean", "none")
 
 
@@ -37,8 +42,8 @@ def estimate(
     Parameters
     ----------
     method : str, optional
-        "ml" (default), "penalised", "pql", "pql-ml", "mql" or "pql2". For the linear family, "reml"
-        (default) or "ml".
+        "ml" (default), "reml", "penalised", "pql", "pql-ml", "mql" or "pql2". For the linear
+        family, "reml" (default) or "ml".
     points : int, optional
         Quadrature points per dimension; 1 is Laplace. The default takes as many as put the
         estimates within 2% of a standard error of the exact integral's, and the variances within
@@ -70,17 +75,29 @@ def estimate(
         return (fit_fixed if adaptation == "none" else fit_at_means)(form, points, phi)
     points = points_for(problem, points)
     integrator = integrator_for(form, thrifty=points is None)
-    return fit_ml(form, integrator, points, penalised=method == "penalised", start=phi)
+    if method == "penalised":
+        return fit_ml(form, integrator, points, method, Penalty(form).evaluate, start=phi)
+    fitted = fit_ml(form, integrator, points, start=phi)
+    if method == "ml" or not fitted.record.converged:
+        return replace(fitted, record=replace(fitted.record, method=method))
+    restriction = NormalApproximation(form, fitted).restriction
+    return fit_ml(form, integrator, points, method, restriction, start=form.locate(fitted, 1e-3))
 
 
-def surface(problem: Problem, fitted: Estimate) -> Surface:
-    """The likelihood that an ML or REML fit maximised."""
+def surface(problem: Problem, fitted: Estimate, *, restricted: bool = False) -> Surface:
+    """The likelihood that an ML or REML fit maximised or, if asked, the restricted one.
+
+    In that case the surface's `optimum` is still the fit's, and need not be its top.
+    """
     if fitted.record.method not in LINEAR_METHODS:
         raise ModelError(f'A fit by method="{fitted.record.method}" has no likelihood to profile.')
+    restricted = restricted or fitted.record.method == "reml"
     if problem.family == "linear":
-        return LinearModel(problem).surface(fitted)
+        return LinearModel(problem).surface(fitted, restricted)
     form = StandardForm(problem)
-    evaluate = partial(integrator_for(form).evaluate, points=fitted.record.points or 1)
+    evaluate: Objective = partial(integrator_for(form).evaluate, points=fitted.record.points or 1)
+    if restricted:
+        evaluate = added(evaluate, NormalApproximation(form, fitted).restriction)
     return Surface(form.locate(fitted), evaluate, form.covariances)
 
 
@@ -102,7 +119,7 @@ def _check_options(
     quadrature = not linear and method not in QUASI_METHODS
     if points is not None and not quadrature:
         raise ModelError(
-            'points applies to quadrature only: a binary or ordinal "ml" or "penalised" fit.'
+            'points applies to quadrature only: binary or ordinal "ml", "reml" or "penalised" fits.'
         )
     if points is not None and (not isinstance(points, Integral) or points < 1):
         raise ModelError(f"points must be a whole number of 1 or more, not {points!r}.")
@@ -117,7 +134,7 @@ def _check_options(
         raise ModelError(
             f'covariance="{covariance}" takes one grouping factor. With several, use "psd".'
         )
-    if method in QUASI_METHODS and not problem.factors:
+    if not linear and (method in QUASI_METHODS or method == "reml") and not problem.factors:
         raise ModelError(f'method="{method}" needs a random effect. Without one, use "ml".')
     if adaptation != "mode" and len(problem.factors) > 1:
         raise ModelError(f'adaptation="{adaptation}" takes one grouping factor.')

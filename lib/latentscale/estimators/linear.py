@@ -80,11 +80,10 @@ class LinearModel:
             residual_variance=variance,
         )
 
-    def surface(self, estimate: Estimate) -> Surface:
+    def surface(self, estimate: Estimate, reml: bool) -> Surface:
         """The likelihood of theta, and of the logarithm of the residual SD over its estimate."""
         form, sd = self.form, estimate.residual_variance**0.5
-        y, reml = np.asarray(form.problem.y, float), estimate.record.method == "reml"
-        likelihood, _, constant = self._likelihood(y, reml)
+        likelihood, _, constant = self._likelihood(np.asarray(form.problem.y, float), reml)
 
         def evaluate(phi: Floats) -> Evaluation:
             theta, variance = phi[:-1], (sd * np.exp(phi[-1])) ** 2

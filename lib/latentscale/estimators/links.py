@@ -54,10 +54,14 @@ class Link:
         table = _table(self.kernel_code, upper, lower)
         return _log_probability(table), table[intervals.RATIO_A], table[intervals.RATIO_B]
 
-    def score_slopes(self, upper: Floats, lower: Floats) -> Floats:
-        """(2, n) derivatives of d log P / d eta by each end. Their sum is the row's curvature."""
+    def cut_derivatives(self, upper: Floats, lower: Floats) -> Floats:
+        """(2, 2, n) derivatives of log P, and then of d log P / d eta, by each end."""
         table = _table(self.kernel_code, upper, lower)
-        return intervals.cut_derivatives(self.code, table, np.ones(len(upper)))[1]
+        return intervals.cut_derivatives(self.code, table, np.ones(len(upper)))[:2]
+
+    def score_slopes(self, upper: Floats, lower: Floats) -> Floats:
+        """(2, n) the second of those. Their sum is the row's curvature."""
+        return self.cut_derivatives(upper, lower)[1]
 
     def __reduce__(self) -> tuple[Callable[[str], "Link"], tuple[str]]:
         return link_named, (self.name,)

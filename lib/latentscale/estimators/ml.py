@@ -17,11 +17,11 @@ from latentscale.estimators.newton import (
     Ascent,
     Evaluation,
     Objective,
+    added,
     exact_hessian,
     invert_information,
     maximise,
 )
-from latentscale.estimators.penalty import Penalty
 from latentscale.estimators.results import Estimate, Record
 from latentscale.estimators.standard_form import RandomEffects, StandardForm
 from latentscale.estimators.starting_values import starting_values
@@ -90,14 +90,18 @@ def fit_ml(
     form: StandardForm,
     integrator: Integrator,
     points: int | None,
+    method: str = "ml",
+    term: Objective | None = None,
     *,
-    penalised: bool = False,
     start: Floats | None = None,
 ) -> Estimate:
-    """Maximise with `points` per dimension, or with as many as the default accuracy needs."""
+    """Maximise with `points` per dimension, or with as many as the default accuracy needs.
+
+    A `method` other than "ml" adds its `term` to the likelihood.
+    """
     if points is not None:
         check_nodes(points, integrator.dimensions)
-    climb = _Climb(form, integrator, Penalty(form) if penalised else None)
+    climb = _Climb(form, integrator, method, term)
     phi = starting_values(form) if start is None else start
     if integrator.dimensions == 0:
         climb.to(1, phi)
@@ -119,8 +123,10 @@ class _Climb:
     last: Ascent
     points: int
 
-    def __init__(self, form: StandardForm, integrator: Integrator, penalty: Penalty | None) -> None:
-        self.form, self.integrator, self.penalty = form, integrator, penalty
+    def __init__(
+        self, form: StandardForm, integrator: Integrator, method: str, term: Objective | None
+    ) -> None:
+        self.form, self.integrator, self.method, self.term = form, integrator, method, term
         self.iterations = self.evaluations = 0
 
     def objective(self, phi: Floats) -> Evaluation:
@@ -128,7 +134,7 @@ class _Climb:
             self.evaluations += 1
             return self.integrator.evaluate(phi, self.points)
 
-        return (self.penalty.added_to(likelihood) if self.penalty else likelihood)(phi)
+        return (added(likelihood, self.term) if self.term else likelihood)(phi)
 
     def to(self, points: int, phi: Floats, tolerance: float = TOLERANCE) -> Ascent:
         self.points = points
@@ -200,7 +206,7 @@ class _Climb:
         record = Record(
             "converged" if last.converged else "failed",
             last.message,
-            "penalised" if self.penalty else "ml",
+            self.method,
             self.integrator.describe(self.points),
             self.points if self.integrator.dimensions else None,
             self.iterations,
@@ -208,12 +214,12 @@ class _Climb:
             last.remaining_step,
         )
         vcov = invert_information(hessian) if last.converged and hessian is not None else None
-        if self.penalty is None:
+        if self.method != "penalised":
             record = diagnose(form, phi, vcov, record)
         if vcov is None or not record.converged:
             return form.failure(record)
         if form.on_boundary(phi):
             record = replace(record, status="boundary")
-        loglik = last.evaluation.value - (self.penalty.evaluate(phi).value if self.penalty else 0)
+        loglik = last.evaluation.value - (self.term(phi).value if self.term else 0)
         effects = self.integrator.conditional_modes(phi)
         return form.estimate(phi, vcov, effects, loglik=loglik, record=record)

@@ -129,6 +129,20 @@ def maximise(
     return result(False, f"there was no maximum within {max_iterations} iterations")
 
 
+def added(likelihood: Objective, term: Objective) -> Objective:
+    """A likelihood plus a term that has an exact Hessian, such as a penalty."""
+
+    def total(point: Floats) -> Evaluation:
+        extra = term(point)
+        if extra.hessian is None or not isfinite((data := likelihood(point)).value):
+            return INFEASIBLE
+        hessian = None if data.hessian is None else data.hessian + extra.hessian
+        gradient = data.gradient + extra.gradient
+        return Evaluation(data.value + extra.value, gradient, hessian, data.exact)
+
+    return total
+
+
 def difference_hessian(objective: Objective, point: Floats, gradient: Floats) -> Floats:
     """Forward differences of an analytic gradient; NaN where a neighbour is infeasible."""
     width = 1e-6

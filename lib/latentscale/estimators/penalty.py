@@ -15,7 +15,7 @@ import numpy as np
 
 from latentscale.arrays import Floats
 from latentscale.estimators.links import LINKS
-from latentscale.estimators.newton import INFEASIBLE, Evaluation, Objective
+from latentscale.estimators.newton import INFEASIBLE, Evaluation
 from latentscale.estimators.standard_form import StandardForm
 
 LOGIT_SD = 2.5
@@ -47,19 +47,6 @@ class Penalty:
         gradient[self._diagonal] += LOG_DIAGONAL_WEIGHT / diagonal
         hessian[self._diagonal, self._diagonal] -= LOG_DIAGONAL_WEIGHT / diagonal**2
         return Evaluation(value, gradient, hessian)
-
-    def added_to(self, likelihood: Objective) -> Objective:
-        """The penalised log-likelihood."""
-
-        def penalised(phi: Floats) -> Evaluation:
-            penalty = self.evaluate(phi)
-            if penalty.hessian is None or not np.isfinite((data := likelihood(phi)).value):
-                return INFEASIBLE
-            hessian = None if data.hessian is None else data.hessian + penalty.hessian
-            gradient = data.gradient + penalty.gradient
-            return Evaluation(data.value + penalty.value, gradient, hessian, data.exact)
-
-        return penalised
 
 
 def _sd(columns: Floats, shares: Floats) -> Floats:

@@ -8,7 +8,15 @@ from latentscale.errors import ConvergenceError, SeparationError
 from latentscale.estimators import Estimate, estimate
 from latentscale.inference.result import Fit
 from latentscale.messages import listing
-from latentscale.options import DesignOptions, EstimatorOptions, ModelOptions, only, takes_options
+from latentscale.options import (
+    DesignOptions,
+    EstimatorOptions,
+    FitOptions,
+    ModelOptions,
+    only,
+    takes_options,
+)
+from latentscale.uncertainty.sampling import Sampling
 
 
 @takes_options
@@ -28,9 +36,10 @@ def fit(
     data : DataFrame
         Rows with a missing value in any column used are dropped, and counted in the summary.
     method : str, optional
-        ``"ml"`` (adaptive quadrature; the default), ``"penalised"``, ``"pql"`` (SAS's RSPL) or
-        ``"pql-ml"`` (MSPL); also ``"mql"`` and the second-order ``"pql2"``. The linear family
-        has ``"reml"`` (its default) and ``"ml"``.
+        ``"ml"`` (adaptive quadrature; the default), ``"reml"`` (whose variances are not too small
+        when clusters are few), ``"penalised"``, ``"pql"`` (SAS's RSPL) or ``"pql-ml"`` (MSPL);
+        also ``"mql"`` and the second-order ``"pql2"``. The linear family has ``"reml"`` (its
+        default) and ``"ml"``.
     **options
 
     Raises
@@ -43,7 +52,7 @@ def fit(
         If the data, the formula or the options cannot be used. The message names the cause.
     """
     design = build_design(formula, data, **only(DesignOptions, options))
-    return fit_design(design, method, **only(EstimatorOptions, options))
+    return fit_design(design, method, **only(FitOptions, options))
 
 
 @takes_options
@@ -52,15 +61,16 @@ def fit_design(
     method: str | None = None,
     *,
     start: Estimate | None = None,
-    **options: Unpack[EstimatorOptions],
+    **options: Unpack[FitOptions],
 ) -> Fit:
     """Fit a ready design. `start` is an estimate of a model of the same shape."""
-    result = estimate(design.problem, method, start=start, **options)
+    sampling = Sampling(options["inference"])
+    result = estimate(design.problem, method, start=start, **only(EstimatorOptions, options))
     if result.record.status == "separated":
         raise SeparationError(_separation_message(design, result))
     if not result.record.converged:
         raise ConvergenceError(f"No fit was found for {design.formula}: {result.record.message}.")
-    return Fit(design, result, points=options["points"])
+    return Fit(design, result, sampling, options["points"])
 
 
 def _separation_message(design: Design, result: Estimate) -> str:

@@ -1,25 +1,27 @@
 """Wald and likelihood-ratio tests."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from scipy.special import chdtrc
 
 from latentscale.arrays import Floats
 from latentscale.data.columns import as_list
 from latentscale.errors import ModelError
 from latentscale.inference.nesting import check_nested
 from latentscale.inference.parameters import Parameters
+from latentscale.inference.summary import format_df
 from latentscale.inference.terms import independent_rows, term_effects
 from latentscale.messages import listing
 from latentscale.uncertainty.intervals import likelihood_ratio_p
+from latentscale.uncertainty.joint import Joint, joint_test
 
 
 @dataclass(frozen=True)
 class ChiSquare:
-    """The result of a chi-square test.
+    """The result of a chi-square test, or of the F test that small-sample inference makes of it.
 
     Attributes
     ----------
@@ -29,6 +31,10 @@ class ChiSquare:
     p_value : float
     note : str
         What else a reader should know, such as a correction that was applied.
+    f_value : float
+        The F statistic on `df` and `df_denominator` degrees of freedom, from which `p_value` is.
+    df_denominator : float
+        Infinite for a chi-square test.
     """
 
     name: str
@@ -36,9 +42,14 @@ class ChiSquare:
     df: int
     p_value: float
     note: str = ""
+    f_value: float = math.nan
+    df_denominator: float = math.inf
 
     def __repr__(self) -> str:
-        line = f"{self.name}: chi-square({self.df}) = {self.statistic:.3f}, p = {self.p_value:.3g}"
+        result = f"chi-square({self.df}) = {self.statistic:.3f}"
+        if math.isfinite(self.df_denominator):
+            result = f"F({self.df}, {format_df(self.df_denominator)}) = {self.f_value:.3f}"
+        line = f"{self.name}: {result}, p = {self.p_value:.3g}"
         return f"{line}\n{self.note}".strip()
 
 
@@ -65,31 +76,28 @@ def wald_tests(fit: Parameters) -> pd.DataFrame:
     A term's effect is averaged over the levels of the factors that it interacts with, so no
     reference level matters. A number that it interacts with is held at zero: centre it, or write
     a 0/1 column as `C(arm)`.
+
+    The columns are Wald's `statistic`, its `df` and the `p_value`. Small-sample inference takes
+    that from an F test, and adds its `f_value` and `df_denominator`.
     """
     effects = {term: rows for term, rows in term_effects(fit.design).items() if term != "Intercept"}
     tests = (_wald(fit, [term], rows) for term, rows in effects.items())
+    names = list(Joint._fields) if fit.sampling.small_sample else ["statistic", "df", "p_value"]
     return pd.DataFrame(
-        [(test.statistic, test.df, test.p_value) for test in tests],
+        [[getattr(test, name) for name in names] for test in tests],
         index=pd.Index(list(effects), name="term"),
-        columns=["statistic", "df", "p_value"],
+        columns=names,
     )
 
 
 def _wald(fit: Parameters, terms: Sequence[str], rows: Floats) -> ChiSquare:
     """The test that `rows` take the parameters to zero."""
-    used = rows.any(axis=0)
-    rows = rows[:, used]
-    vcov = rows @ fit.estimate.vcov[np.ix_(used, used)] @ rows.T
-    se = np.sqrt(np.diag(vcov))
-    z, correlation = rows @ fit.estimate.vector[used] / se, vcov / np.outer(se, se)
-    if np.linalg.matrix_rank(correlation, rtol=1e-13) < len(z):
+    if (test := joint_test(fit._vector.dot(rows), sandwich=fit.sampling.robust)) is None:
         raise ModelError(
-            f"The covariance of the {len(z)} parameters of {listing(terms)} is singular, as a "
-            "robust one is with too few clusters. Test fewer at once."
+            f"The {len(rows)} parameters of {listing(terms)} cannot be tested together, as happens "
+            "to robust errors with too few clusters. Test fewer at once."
         )
-    statistic = float(z @ np.linalg.solve(correlation, z))
-    name = f"Wald test of {', '.join(terms)}"
-    return ChiSquare(name, statistic, len(z), float(chdtrc(len(z), statistic)))
+    return ChiSquare(f"Wald test of {', '.join(terms)}", **test._asdict())
 
 
 def lr_test(fit: Parameters, other: Parameters) -> ChiSquare:

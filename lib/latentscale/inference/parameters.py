@@ -11,8 +11,9 @@ from latentscale.arrays import Floats
 from latentscale.data.design import Design
 from latentscale.estimators import Estimate, Record
 from latentscale.inference import variance
-from latentscale.uncertainty.delta import Quantity, from_covariance
+from latentscale.uncertainty.delta import Quantity
 from latentscale.uncertainty.intervals import wald_columns
+from latentscale.uncertainty.sampling import Sampling
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -21,6 +22,7 @@ class Parameters:
 
     design: Design
     estimate: Estimate
+    sampling: Sampling
     points: int | None = None
     clustered_by: str | None = None
 
@@ -48,6 +50,11 @@ class Parameters:
     def method(self) -> str:
         """The estimator, as `fit` names it."""
         return self.record.method
+
+    @property
+    def inference(self) -> str:
+        """Whether errors and tests are "small-sample" or "asymptotic"."""
+        return self.sampling.inference
 
     @property
     def record(self) -> Record:
@@ -83,7 +90,7 @@ class Parameters:
     @cached_property
     def _vector(self) -> Quantity:
         """`estimate.vector` with its sampling error. Every interval rests on it."""
-        return from_covariance(self.estimate.vector, self.estimate.vcov)
+        return self.sampling.error_of(self.design.problem, self.estimate)
 
     @property
     def params(self) -> pd.Series:
@@ -93,17 +100,24 @@ class Parameters:
     @property
     def bse(self) -> pd.Series:
         """The standard errors of `params`."""
-        errors = self.estimate.standard_errors[self.estimate.layout.coefficients]
+        errors = self._vector.se[self.estimate.layout.coefficients]
         return pd.Series(errors, list(self.design.columns))
 
     @property
+    def df(self) -> pd.Series:
+        """The degrees of freedom of `bse`; infinite where a test takes the normal distribution."""
+        return pd.Series(
+            self._vector[self.estimate.layout.coefficients].df, list(self.design.columns)
+        )
+
+    @property
     def tvalues(self) -> pd.Series:
-        """The z statistics of `params`."""
+        """`params` over `bse`."""
         return self.params / self.bse
 
     @property
     def pvalues(self) -> pd.Series:
-        """The two-sided p-values of `tvalues`, from the normal distribution."""
+        """The two-sided p-values of `tvalues`, from Student's distribution on `df`."""
         return self._wald_table(0.05)["p_value"].rename(None)
 
     @property
@@ -114,7 +128,7 @@ class Parameters:
     @property
     def thresholds_se(self) -> pd.Series:
         """The standard errors of `thresholds`."""
-        errors = self.estimate.standard_errors[self.estimate.layout.thresholds]
+        errors = self._vector.se[self.estimate.layout.thresholds]
         return pd.Series(errors, self.design.threshold_names)
 
     @property
@@ -125,7 +139,7 @@ class Parameters:
     @property
     def nominal_effects_se(self) -> pd.DataFrame:
         """The standard errors of `nominal_effects`."""
-        return self._by_threshold(self.estimate.standard_errors)
+        return self._by_threshold(self._vector.se)
 
     def conf_int(self, alpha: float = 0.05) -> pd.DataFrame:
         """Wald intervals for `params`, as the columns `ci_low` and `ci_high`."""
@@ -135,7 +149,7 @@ class Parameters:
         """The sampling covariance of `params` and, if asked, the thresholds and nominal effects."""
         own = self.estimate.layout.fixed if thresholds else self.estimate.layout.coefficients
         names = self.design.parameter_names[own]
-        return pd.DataFrame(self.estimate.vcov[own, own], index=names, columns=names, copy=True)
+        return pd.DataFrame(self._vector[own].covariance, index=names, columns=names)
 
     @property
     def random_cov(self) -> dict[str, pd.DataFrame]:
@@ -183,13 +197,13 @@ class Parameters:
 
     @property
     def has_likelihood(self) -> bool:
-        """Whether the estimates maximise a likelihood, as those by "ml" and "reml" do."""
-        return self.method in ("ml", "reml")
+        """Whether the estimates maximise `llf`, as those by "ml" and a linear model's do."""
+        return self.method == "ml" or self.family == "linear"
 
     @property
     def can_profile(self) -> bool:
         """Whether there are variance components with profile-likelihood intervals."""
-        return self.has_likelihood and bool(self.design.groups) and not self.indefinite
+        return self.method in ("ml", "reml") and bool(self.design.groups) and not self.indefinite
 
     @property
     def indefinite(self) -> bool:
@@ -203,7 +217,7 @@ class Parameters:
     def llf(self) -> float | None:
         """The log-likelihood at the estimates, with all constants and without any penalty.
 
-        That of REML is restricted. Quasi-likelihood fits have None.
+        That of a linear model by REML is restricted. Quasi-likelihood fits have None.
         """
         return self.estimate.loglik
 
@@ -215,7 +229,7 @@ class Parameters:
 
     @property
     def aic(self) -> float | None:
-        """Akaike's criterion; None for quasi-likelihood and penalised fits."""
+        """Akaike's criterion; None unless the fit `has_likelihood`."""
         return self._criterion(2)
 
     @property

@@ -14,13 +14,13 @@ terms, measured from a correlation of 1 for the upper limit and of -1 for the lo
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 
 from latentscale.arrays import Bools, Floats
-from latentscale.estimators import Estimate, Problem, surface
+from latentscale.estimators import Estimate, Problem, Surface, surface
 from latentscale.estimators.differences import differentiate
 from latentscale.estimators.newton import Evaluation, difference_hessian, maximise
 from latentscale.uncertainty.intervals import critical_value
@@ -40,13 +40,21 @@ _NUDGE = 0.05  # off the boundary, where the gradient shows no way out
 _DIFFERENCE = 1e-4
 
 
-def profile_limits(problem: Problem, estimate: Estimate, alpha: float) -> tuple[Floats, ...]:
+def profile_limits(
+    problem: Problem, estimate: Estimate, alpha: float, *, restricted: bool
+) -> tuple[Floats, ...]:
     """(q, q, 2) limits for each factor: SDs on the diagonal and correlations below it.
 
     A limit that was not found is NaN, as is every entry that the model does not estimate.
     """
-    profiler = _Profiler(problem, estimate, z=critical_value(alpha))
+    profiler = _Profiler(
+        _at_top(surface(problem, estimate, restricted=restricted)), critical_value(alpha)
+    )
     return tuple(profiler.limits(index, f.free) for index, f in enumerate(problem.factors))
+
+
+def _at_top(surface: Surface) -> Surface:
+    return replace(surface, optimum=maximise(surface.evaluate, surface.optimum).point)
 
 
 @dataclass(frozen=True)
@@ -60,8 +68,8 @@ class _Point:
 
 
 class _Profiler:
-    def __init__(self, problem: Problem, estimate: Estimate, z: float) -> None:
-        self.surface = surface(problem, estimate)
+    def __init__(self, surface: Surface, z: float) -> None:
+        self.surface = surface
         self.z = z
         optimum = self.surface.optimum
         self.top = self.surface.evaluate(optimum)

@@ -9,7 +9,7 @@ import pandas as pd
 from latentscale.inference.parameters import Parameters
 from latentscale.inference.probabilities import count_crossed
 from latentscale.inference.summary import Summary, formatted, jsonable
-from latentscale.inference.tables import odds_ratios
+from latentscale.inference.tables import odds_ratios, tidy_order
 
 _FEW_CLUSTERS = 30
 _EXTREME_ICC = 0.95
@@ -23,9 +23,9 @@ _METHODS = {
     "pql2": "second-order penalised quasi-likelihood (PQL2)",
     "mql": "marginal quasi-likelihood (MQL)",
 }
-_OF_FIT = """formula outcome family link method converged categories nobs n_clusters clustered_by
-params bse thresholds thresholds_se nominal_effects nominal_effects_se random_cov residual_variance
-icc llf aic bic n_parameters"""
+_OF_FIT = """formula outcome family link method inference converged categories nobs n_clusters
+clustered_by params bse df thresholds thresholds_se nominal_effects nominal_effects_se random_cov
+residual_variance icc llf aic bic n_parameters"""
 _OF_RECORD = "approximation points status message"
 _OF_DESIGN = "empty_categories event n_dropped dropped weights"
 
@@ -60,8 +60,8 @@ def fit_facts(fit: Parameters) -> Iterator[tuple[str, str]]:
             method += f" with {record.points} points"
     yield "Method", method
     yield "Convergence", _convergence(fit)
-    if fit.clustered_by:
-        yield "Std. errors", f"robust, by {fit.clustered_by}"
+    if errors := _errors(fit):
+        yield "Std. errors", errors
     if fit.has_likelihood:
         name = "restricted log-likelihood" if fit.method == "reml" else "log-likelihood"
         yield "Fit", f"{name} {fit.llf:.2f}, AIC {fit.aic:.2f}, BIC {fit.bic:.2f}"
@@ -73,6 +73,18 @@ def fit_facts(fit: Parameters) -> Iterator[tuple[str, str]]:
         if fit.design.groups:
             text += f" for the fixed effects, {conditional:.3f} with the random effects"
         yield "R-squared" if fit.family == "linear" else "Latent R-squared", text
+
+
+def _errors(fit: Parameters) -> str | None:
+    if fit.clustered_by:
+        return f"robust, by {fit.clustered_by}" + ", corrected for leverage" * _has_df(fit)
+    return "small-sample, for estimated variances" if _has_df(fit) and fit.design.groups else None
+
+
+def _has_df(fit: Parameters) -> bool:
+    """Whether the tests are Student's. Those of a single-level logit model never are."""
+    estimated = fit.design.groups or fit.family == "linear" or fit.clustered_by
+    return fit.sampling.small_sample and bool(estimated)
 
 
 def _outcome(fit: Parameters) -> str:
@@ -124,8 +136,11 @@ def _convergence(fit: Parameters) -> str:
 def _tables(
     fit: Parameters, tidy: pd.DataFrame, alpha: float
 ) -> Iterator[tuple[str, pd.DataFrame]]:
-    parts = dict(iter(tidy.set_index("term").groupby("component")))
     tested = ["estimate", "se", "z", "p_value", "ci_low", "ci_high"]
+    if _has_df(fit):
+        tested[2:3] = ["df", "t"]
+        tidy = tidy.assign(df=pd.Series(fit._vector[tidy_order(fit)].df), t=tidy["z"])
+    parts = dict(iter(tidy.set_index("term").groupby("component")))
     if "fixed" in parts:
         yield "Coefficients", formatted(parts["fixed"][tested], alpha)
     if fit.link == "logit" and len(ratios := odds_ratios(fit, alpha)):
@@ -133,7 +148,7 @@ def _tables(
     if "nominal" in parts:
         yield "Threshold-specific effects", formatted(parts["nominal"][tested], alpha)
     if "threshold" in parts:
-        yield "Thresholds", formatted(parts["threshold"][[*tested[:2], *tested[4:]]], alpha)
+        yield "Thresholds", formatted(parts["threshold"][[*tested[:2], *tested[-2:]]], alpha)
     spread = tidy[tidy["component"].isin(["sd", "correlation"])]
     if len(spread):
         names = [
@@ -151,14 +166,15 @@ def _notes(fit: Parameters, tidy: pd.DataFrame, profile: bool) -> Iterator[str]:
         yield "P(Y <= c) = F(threshold - eta): a positive coefficient favours higher categories."
     if fit.link == "logit" and groups:
         yield "Odds ratios hold within a cluster; marginal_effects() averages over clusters."
-    intervals = "Coefficients have Wald (z) tests and intervals"
+    intervals = f"Coefficients have Wald ({'t' if _has_df(fit) else 'z'}) tests and intervals"
+    likelihood = "restricted " * (fit.sampling.small_sample or fit.method == "reml") + "likelihood"
     if fit.can_profile and profile:
-        yield f"{intervals}; variance components have profile-likelihood intervals."
+        yield f"{intervals}; those of variance components are from the profile {likelihood}."
         if tidy.loc[tidy["group"].notna(), ["ci_low", "ci_high"]].isna().any(axis=None):
             yield "A limit shown as - was not found: the likelihood is too flat or rough there."
         if fit.clustered_by:
             yield "The profile-likelihood intervals are the model's own, and are not robust."
-    elif fit.has_likelihood:
+    elif fit.method in ("ml", "reml"):
         yield f"{intervals}."
     else:
         source = "the penalised likelihood" if fit.method == "penalised" else "the working model"
@@ -167,7 +183,7 @@ def _notes(fit: Parameters, tidy: pd.DataFrame, profile: bool) -> Iterator[str]:
             "has no AIC, no likelihood-ratio test and no intervals for variance components."
         )
     if groups and fit.family != "linear" and fit.method != "penalised":
-        if not fit.has_likelihood:
+        if fit.llf is None:
             yield "Quasi-likelihood understates variances and effects when clusters are small."
         elif (fit.record.points or 1) == 1:
             yield "The Laplace approximation can misjudge variances when clusters are small."
@@ -190,8 +206,14 @@ def _notes(fit: Parameters, tidy: pd.DataFrame, profile: bool) -> Iterator[str]:
             f"The nominal effects put the thresholds out of order in {crossed:,} rows, where a "
             "probability is negative. The model cannot be right for those rows."
         )
-    if few := [name for name, count in fit.n_clusters.items() if count < _FEW_CLUSTERS]:
+    few = ", ".join(name for name, count in fit.n_clusters.items() if count < _FEW_CLUSTERS)
+    if few and not fit.sampling.small_sample:
         yield (
-            f"With fewer than {_FEW_CLUSTERS} clusters ({', '.join(few)}), intervals for "
-            "cluster-level effects tend to be too narrow."
+            f"With fewer than {_FEW_CLUSTERS} clusters ({few}), asymptotic intervals for "
+            "cluster-level effects are too narrow."
+        )
+    elif few and fit.method == "ml":
+        yield (
+            f"With fewer than {_FEW_CLUSTERS} clusters ({few}), ML's variances are too small on "
+            'average. The errors and intervals allow for that, and method="reml" corrects it.'
         )

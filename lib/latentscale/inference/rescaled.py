@@ -1,12 +1,14 @@
 """A fit's estimates on a chosen latent scale."""
 
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
+from functools import cached_property
 
 import pandas as pd
 
 from latentscale.inference import tables
 from latentscale.inference.parameters import Parameters
 from latentscale.inference.standardisation import standardised
+from latentscale.uncertainty.delta import Quantity
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -18,8 +20,14 @@ class Rescaled(Parameters):
     come from the fit itself.
     """
 
-    factor: float = 1.0
+    _: KW_ONLY
+    factor: float
     """What the coefficients, thresholds and SDs were multiplied by."""
+    _scaled: Quantity
+
+    @cached_property
+    def _vector(self) -> Quantity:
+        return self._scaled
 
     def tidy(self, alpha: float = 0.05) -> pd.DataFrame:
         """One row per parameter, as in `Fit.tidy`, with the residual SD."""
@@ -36,5 +44,13 @@ class Rescaled(Parameters):
 
 def rescale(fit: Parameters, variance: float = 1.0) -> Rescaled:
     """The estimates on the scale where the latent response has this variance (Bauer, 2006)."""
-    estimate, factor = standardised(fit.design.problem, fit.estimate, variance)
-    return Rescaled(fit.design, estimate, fit.points, fit.clustered_by, factor)
+    estimate, vector, factor = standardised(fit.design.problem, fit.estimate, fit._vector, variance)
+    return Rescaled(
+        fit.design,
+        estimate,
+        fit.sampling,
+        fit.points,
+        fit.clustered_by,
+        factor=factor,
+        _scaled=vector,
+    )

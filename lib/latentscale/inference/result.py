@@ -34,16 +34,16 @@ if TYPE_CHECKING:
 class Fit(Parameters):
     """A fitted model, as `latentscale.fit` returns it. It does not change, and can be pickled.
 
-    Intervals for coefficients, thresholds and predictions are Wald intervals on the normal
-    distribution, whatever the method. `alpha=0.05` gives 95% intervals. A notebook shows the
-    figure that a `plot_` method returns, and the figure's `savefig` writes it to a file.
+    Intervals for coefficients, thresholds and predictions are Wald intervals, each on its own
+    degrees of freedom. `alpha=0.05` gives 95% intervals. A notebook shows the figure that a
+    `plot_` method returns, and the figure's `savefig` writes it to a file.
 
     Attributes
     ----------
     design : Design
         The model's arrays, their names, and the rows used and dropped.
     estimate : Estimate
-        The estimator's own result, as arrays.
+        The estimator's own result, as arrays. Its errors are asymptotic and model-based.
     points : int or None
         The quadrature points that were asked for. `record.points` has those that were used.
     clustered_by : str or None
@@ -69,7 +69,8 @@ class Fit(Parameters):
         """One row per parameter.
 
         The columns are `component` ("fixed", "threshold", "nominal", "sd" or "correlation"),
-        `group`, `term`, `estimate`, `se`, `z`, `p_value`, `ci_low` and `ci_high`.
+        `group`, `term`, `estimate`, `se`, `z`, `p_value`, `ci_low` and `ci_high`. `z` is the
+        estimate over its error, which small-sample inference refers to Student's t.
         """
         return tables.tidy(self, self.variance_components(alpha, profile=profile), alpha)
 
@@ -83,15 +84,18 @@ class Fit(Parameters):
         """SDs and correlations of the random effects, with profile-likelihood intervals.
 
         The intervals respect the boundary: they can end at an SD of 0 or a correlation of 1.
-        Quasi-likelihood and penalised fits maximise no likelihood, and get none. Nor does the
-        residual SD of a linear model.
+        Small-sample inference takes them from the restricted likelihood, which lies higher than
+        ML's when clusters are few. Quasi-likelihood and penalised fits get none, and nor does
+        the residual SD of a linear model.
         """
         check_alpha(alpha)
         linear = self.family == "linear"
         if not (profile and self.can_profile):
             return tables.variance_table(self, None, residual=linear)
         if alpha not in self._limits:
-            self._limits[alpha] = profile_limits(self.design.problem, self.estimate, alpha)
+            self._limits[alpha] = profile_limits(
+                self.design.problem, self.estimate, alpha, restricted=self.sampling.small_sample
+            )
         return tables.variance_table(self, self._limits[alpha], residual=linear)
 
     cluster_effects = tables.cluster_effects

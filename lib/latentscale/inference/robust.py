@@ -11,7 +11,6 @@ from latentscale.data.columns import clean_column
 from latentscale.data.design import Design
 from latentscale.errors import DataError, ModelError
 from latentscale.inference.parameters import Parameters
-from latentscale.uncertainty.sandwich import sandwich
 
 _Fit = TypeVar("_Fit", bound=Parameters)
 
@@ -21,8 +20,11 @@ def robust(fit: _Fit, cluster: Any = None) -> _Fit:
 
     `cluster` is the name of a variable in the formula, or any column of the data, as in
     `robust(data["school"])`. By default it is the outermost grouping factor or, if there is
-    none, each observation. The sandwich is multiplied by J / (J - 1) for J clusters, and is
-    too small when there are fewer than about 30. It needs a linear fit or one by "ml".
+    none, each observation. It needs a linear fit or one by "ml".
+
+    Small-sample inference corrects each cluster's score for its leverage (CR2), and takes Bell
+    and McCaffrey's (2002) degrees of freedom. Asymptotic inference multiplies the sandwich by
+    J / (J - 1) for J clusters, which is too small when there are fewer than about 50.
     """
     design, estimate = fit.design, fit.estimate
     problem = design.problem
@@ -32,9 +34,7 @@ def robust(fit: _Fit, cluster: Any = None) -> _Fit:
             "Refit with method='ml'."
         )
     if cluster is None and not design.groups:
-        count = problem.frequencies.sum()
-        vcov = sandwich(problem, estimate, None).covariance * count / (count - 1)
-        return replace(fit, estimate=replace(estimate, vcov=vcov), clustered_by="each observation")
+        return _with_clusters(fit, "each observation", None)
     name, codes = _clusters(design, cluster)
     if (count := int(codes.max()) + 1) < 2:
         raise DataError(f"Robust standard errors need several clusters; {name} has one.")
@@ -45,9 +45,13 @@ def robust(fit: _Fit, cluster: Any = None) -> _Fit:
                 "errors need clusters that hold the clusters of every random effect whole, "
                 "which crossed factors rarely allow."
             )
-    vcov = sandwich(problem, estimate, codes).covariance
-    by = f"{name} ({count:,} clusters)"
-    return replace(fit, estimate=replace(estimate, vcov=vcov), clustered_by=by)
+    return _with_clusters(fit, f"{name} ({count:,} clusters)", codes)
+
+
+def _with_clusters(fit: _Fit, name: str, codes: Ints | None) -> _Fit:
+    fit = replace(fit, sampling=replace(fit.sampling, robust=True, codes=codes), clustered_by=name)
+    _ = fit._vector  # a fit that has no sandwich is refused now, and not at its first table
+    return fit
 
 
 def _clusters(design: Design, cluster: Any) -> tuple[str, Ints]:

@@ -13,7 +13,7 @@ import numpy as np
 from latentscale.errors import ModelError
 from latentscale.estimators import LINKS, Estimate, Problem
 from latentscale.inference.variance import Number, fitted_variance, latent_variance
-from latentscale.uncertainty.delta import from_covariance
+from latentscale.uncertainty.delta import Quantity
 
 
 def check_variance(variance: object) -> None:
@@ -38,18 +38,19 @@ def residual_factor(estimate: Estimate, link: str) -> float:
 
 
 def standardised(
-    problem: Problem, estimate: Estimate, variance: float = 1.0
-) -> tuple[Estimate, float]:
-    """The model on the scale where Var(y*) = `variance`, and s. Its `vcov` allows for s's error."""
+    problem: Problem, estimate: Estimate, vector: Quantity, variance: float = 1.0
+) -> tuple[Estimate, Quantity, float]:
+    """The model where Var(y*) = `variance`, its `vector` with s's error added, and s."""
     check_variance(variance)
     factor = standardising_factor(latent_variance(problem, estimate).total, variance)
-    vector, square = from_covariance(estimate.vector, estimate.vcov), factor**2
+    square = factor**2
     vector *= standardising_factor(fitted_variance(problem, estimate, vector).total, variance)
-    return replace(
+    scaled = replace(
         estimate.with_vector(vector.value),
         covariances=tuple(square * covariance for covariance in estimate.covariances),
         vcov=vector.covariance,
         modes=tuple(factor * modes for modes in estimate.modes),
         mode_covariances=tuple(square * spread for spread in estimate.mode_covariances),
         residual_variance=square * estimate.residual_variance,
-    ), factor
+    )
+    return scaled, vector, factor

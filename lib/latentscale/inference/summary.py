@@ -2,7 +2,7 @@
 
 import math
 import textwrap
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from html import escape
 from typing import Any
@@ -72,7 +72,8 @@ def formatted(table: pd.DataFrame, alpha: float) -> pd.DataFrame:
         "ci_low": f"{50 * alpha:g}%",
         "ci_high": f"{100 - 50 * alpha:g}%",
     }
-    formats = {"z": "{:z.2f}".format, "p_value": lambda p: "<0.001" if p < 1e-3 else f"{p:.3f}"}
+    formats: dict[str, Callable[[float], str]] = dict.fromkeys("zt", "{:z.2f}".format)
+    formats |= {"df": format_df, "p_value": lambda p: "<0.001" if p < 1e-3 else f"{p:.3f}"}
     columns = {
         headings.get(name, name): [
             "-" if np.isnan(value) else formats.get(name, format_number)(value)
@@ -86,6 +87,11 @@ def formatted(table: pd.DataFrame, alpha: float) -> pd.DataFrame:
 def format_number(value: float) -> str:
     """Three decimals, unless a predictor's units would then hide the digits."""
     return f"{value:z.3f}" if value == 0 or 0.01 <= abs(value) < 1e6 else f"{value:#.3g}"
+
+
+def format_df(value: float) -> str:
+    """Degrees of freedom, to as many digits as matter."""
+    return ">9999" if value > 9999 else f"{value:.{int(value < 100)}f}"
 
 
 def _printable(text: str) -> str:

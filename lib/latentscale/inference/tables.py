@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from latentscale.arrays import Floats
+from latentscale.arrays import Floats, Ints
 from latentscale.errors import ModelError
 from latentscale.inference.parameters import Parameters
 from latentscale.messages import listing
@@ -16,15 +16,24 @@ _VARIANCE_COLUMNS = ["component", "group", "term", "estimate", "ci_low", "ci_hig
 
 def tidy(fit: Parameters, variances: pd.DataFrame, alpha: float) -> pd.DataFrame:
     """Coefficients, thresholds and nominal effects, in that order, above a `variance_table`."""
-    layout, names = fit.estimate.layout, np.array(fit.design.parameter_names, dtype=object)
-    places = np.arange(layout.size)
-    parts = (places[layout.coefficients], layout.thresholds, layout.nominal.ravel())
-    order = np.concatenate(parts)
-    components = np.repeat(["fixed", "threshold", "nominal"], [len(part) for part in parts])
+    parts, order = _parts(fit), tidy_order(fit)
+    names = np.array(fit.design.parameter_names, dtype=object)
+    components = np.repeat(list(parts), [len(part) for part in parts.values()])
     labels = {"component": components, "group": None, "term": list(names[order])}
     table = pd.DataFrame(labels | wald_columns(fit._vector[order], alpha))
     # An empty table would have a say in the types of the columns.
     return pd.concat([table, variances], ignore_index=True) if len(variances) else table
+
+
+def tidy_order(fit: Parameters) -> Ints:
+    """The positions in `Estimate.vector` of the rows of `tidy` that have tests."""
+    return np.concatenate(list(_parts(fit).values()))
+
+
+def _parts(fit: Parameters) -> dict[str, Ints]:
+    layout = fit.estimate.layout
+    fixed = np.arange(layout.size)[layout.coefficients]
+    return {"fixed": fixed, "threshold": layout.thresholds, "nominal": layout.nominal.ravel()}
 
 
 def odds_ratios(fit: Parameters, alpha: float = 0.05) -> pd.DataFrame:

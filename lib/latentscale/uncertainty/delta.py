@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from functools import reduce
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,11 +11,23 @@ from numpy.typing import ArrayLike
 from latentscale.arrays import Floats
 
 
+class Freedom(Protocol):
+    """Degrees of freedom that differ from one combination of a source's errors to another."""
+
+    def of(self, loadings: Floats) -> Floats:
+        """(N,) those of each of the (N, m) combinations."""
+
+    def unsteadiness(self, loadings: Floats) -> Floats:
+        """(q, q) a form that is large along those of q orthonormal combinations which have few."""
+
+
 class Source(NamedTuple):
     """An independent source of error, and the degrees of freedom of its estimated size."""
 
     name: str
-    df: float = np.inf
+    df: float | Freedom = np.inf
+    guides: str | None = None
+    """Names another source. This one then adds no error, and only bounds that one's `df`."""
 
 
 @dataclass(frozen=True)
@@ -30,20 +43,24 @@ class Quantity:
 
     @property
     def se(self) -> Floats:
-        return np.sqrt(sum(map(self._variance, self.loadings), np.zeros_like(self.value)))
+        return np.sqrt(sum(map(self._variance, self._errors), np.zeros_like(self.value)))
 
     @property
     def df(self) -> Floats:
         """Satterthwaite's degrees of freedom of `se`; infinite where no source limits them."""
         total = np.maximum(self.se**2, np.finfo(float).tiny)
-        parts = ((self._variance(source) / total) ** 2 / source.df for source in self.loadings)
+        parts = np.zeros_like(self.value)
+        for source in self._errors:
+            guides = (one for one in self.loadings if one.guides == source.name)
+            df = reduce(np.minimum, map(self._df, guides), self._df(source))
+            parts = parts + (self._variance(source) / total) ** 2 / df
         with np.errstate(divide="ignore", over="ignore"):
-            return 1 / sum(parts, np.zeros_like(self.value))
+            return 1 / parts
 
     @property
     def covariance(self) -> Floats:
         """Of a vector."""
-        products = (loads @ loads.T for loads in self.loadings.values())
+        products = (self.loadings[source] @ self.loadings[source].T for source in self._errors)
         return sum(products, np.zeros((self.value.size,) * 2))
 
     def map(self, linear: Callable[[Floats], Floats]) -> "Quantity":
@@ -96,6 +113,18 @@ class Quantity:
     def __pow__(self, power: float) -> "Quantity":
         return self.through(self.value**power, power * self.value ** (power - 1))
 
+    @property
+    def _errors(self) -> list[Source]:
+        return [source for source in self.loadings if source.guides is None]
+
+    def _df(self, source: Source) -> Floats | float:
+        if isinstance(source.df, int | float):
+            return source.df
+        loads = self.loadings[source]
+        return source.df.of(loads.reshape(self.value.size, loads.shape[-1])).reshape(
+            self.value.shape
+        )
+
     def _variance(self, source: Source) -> Floats:
         return np.square(self.loadings[source]).sum(axis=-1)
 
@@ -106,12 +135,16 @@ def known(value: ArrayLike) -> Quantity:
 
 
 def from_covariance(value: Floats, vcov: Floats, source: str = "fit") -> Quantity:
-    """A vector whose covariance, which may be singular, is taken as known."""
+    """A vector whose covariance is taken as known."""
+    return Quantity(value, {Source(source): square_root(vcov)})
+
+
+def square_root(vcov: Floats) -> Floats:
+    """Loadings that have this covariance, which may be singular."""
     scales = np.sqrt(vcov.diagonal())
     safe = np.where(scales > 0, scales, 1.0)
     sizes, directions = np.linalg.eigh(vcov / np.outer(safe, safe))
-    root: Floats = scales[:, None] * directions * np.sqrt(np.maximum(sizes, 0.0))
-    return Quantity(value, {Source(source): root})
+    return scales[:, None] * directions * np.sqrt(np.maximum(sizes, 0.0))
 
 
 def stack(parts: Sequence[Quantity]) -> Quantity:

@@ -93,6 +93,11 @@ def ratio_limits(part: Quantity, whole: Quantity, alpha: float) -> tuple[float, 
     return float(centre - width), float(centre + width)
 
 
+def expanded_tail(alpha: float, units: float) -> float:
+    """The tail at which a bootstrap of few units is as wide as Student's t (Hesterberg, 2015)."""
+    return float(ndtr(-np.sqrt(units / (units - 1)) * critical_value(alpha, units - 1)))
+
+
 def likelihood_ratio_p(gain: float, df: int, *, on_boundary: bool = False) -> float:
     """The p-value of a `gain` in the log-likelihood from `df` more parameters.
 

@@ -6,56 +6,82 @@ from latentscale.arrays import Floats, Ints
 from latentscale.estimators import Estimate, Problem, cluster_scores
 from latentscale.estimators.clusters import Clusters
 from latentscale.estimators.problem import nesting
-from latentscale.uncertainty.delta import Quantity, Source
+from latentscale.uncertainty.delta import Quantity, Source, known
+from latentscale.uncertainty.leverage import UNITS, corrected_influences
 
 _LEAST_ROOM = 0.1  # caps the correction for a cluster that all but determines its own fit
 
 
-def cluster_error(*influences: Floats, leverage: Floats | None = None) -> Quantity:
-    """Zero, with the sampling error of a sum over J clusters, from each one's (J, ...) influence.
-
-    Its variance is J / (J - 1) times the sum of squares, on J - 1 degrees of freedom. Given each
-    cluster's `leverage` h, the factor is 1 / (1 - h), as in the HC2 sandwich. The influences of
-    crossed factors are counted side by side, which overstates the part from single rows.
-    """
-    parts = []
-    for one in influences:
-        if leverage is not None:
-            one = one / np.sqrt(np.maximum(1 - leverage, _LEAST_ROOM) / (1 - 1 / len(one)))[:, None]
-        parts.append((one - one.mean(axis=0)) * np.sqrt(len(one) / (len(one) - 1)))
-    return _error(np.concatenate(parts), min(map(len, influences)))
-
-
-def observation_error(influence: Floats, frequencies: Floats) -> Quantity:
-    """The same for a sum over rows. One of frequency w is w observations, each with a w-th."""
-    return _error((influence.T / np.sqrt(frequencies)).T, frequencies.sum())
-
-
-def sandwich(problem: Problem, fitted: Estimate, codes: Ints | None) -> Quantity:
-    """`fitted.vector` with its robust error, by the clusters `codes` or else by observation."""
-    if codes is not None:
-        return cluster_error(cluster_scores(problem, fitted, codes)).at(fitted.vector)
-    scores = cluster_scores(problem, fitted, np.arange(len(problem.y)))
-    return observation_error(scores, problem.frequencies).at(fitted.vector)
-
-
 class Units:
-    """The independent units of a sample: its outermost clusters, or else its observations."""
+    """The independent units of a sample: its outermost clusters, or else its observations.
 
-    def __init__(self, problem: Problem) -> None:
+    `codes` (n,) names other clusters, each of which holds whole ones. Errors from J units have at
+    most J - 1 degrees of freedom, unless they are `normal`: as in Stata's robust errors, they then
+    count as known, and observations too get the factor J / (J - 1).
+    """
+
+    def __init__(self, problem: Problem, codes: Ints | None = None, normal: bool = False) -> None:
         order = nesting(problem.factors)
         outermost = problem.factors if order is None else [problem.factors[f] for f in order[-1:]]
-        self.clusterings = [Clusters(factor.codes) for factor in outermost]
         self.frequencies, self.weights = problem.frequencies, problem.likelihood_weights
+        self.clusterings = [Clusters(factor.codes) for factor in outermost]
+        self.owners = None
+        """Where `codes` are given, the unit of each outermost cluster."""
+        if codes is not None:
+            self.clusterings = [Clusters(codes)]
+            self.owners = Clusters(np.asarray(outermost[0].within(codes))) if outermost else None
+        self.count = min((one.count for one in self.clusterings), default=self.frequencies.sum())
+        self._source = Source(UNITS, np.inf if normal else float(self.count - 1))
+        self._factor = (self.count / (self.count - 1)) ** 0.5 if normal else 1.0
+
+    def collect(self, values: Floats) -> Floats:
+        """(J, ...) per unit, from the values of each outermost cluster."""
+        return values if self.owners is None else self.owners.sum(values)
+
+    def error(self, influences: Floats) -> Quantity:
+        """Zero, with the error whose variance is the sum of the squared (J, ...) influences."""
+        loads = np.moveaxis(influences, 0, -1)
+        return Quantity(np.zeros(loads.shape[:-1]), {self._source: loads})
+
+    def error_of_sum(self, influence: Floats, leverage: Floats | None = None) -> Quantity:
+        """The error of a sum over the outermost clusters, from each one's influence.
+
+        Its variance is J / (J - 1) times the sum of squares. Given each cluster's `leverage` h,
+        the factor is 1 / (1 - h), as in the HC2 sandwich.
+        """
+        influence = self.collect(influence)
+        if leverage is not None:
+            room = np.maximum(1 - self.collect(leverage), _LEAST_ROOM) / (1 - 1 / self.count)
+            influence = influence / np.sqrt(room)[:, None]
+        return self.error(_spread(influence))
 
     def error_of_mean(self, values: Floats) -> Quantity:
-        """Zero, with the sampling error of the mean of (n, ...) values that are centred."""
+        """The error of the mean of (n, ...) values that are centred.
+
+        Crossed factors are counted side by side, which overstates the part from single rows.
+        """
         influence = (values.T * self.weights / self.weights.sum()).T
         if not self.clusterings:
-            return observation_error(influence, self.frequencies)
-        return cluster_error(*(clusters.sum(influence) for clusters in self.clusterings))
+            return self._by_observation(influence)
+        return self.error(np.concatenate([_spread(one.sum(influence)) for one in self.clusterings]))
+
+    def sandwich(self, problem: Problem, fitted: Estimate, *, corrected: bool) -> Quantity:
+        """`fitted.vector` with its robust error, `corrected` for leverage or not."""
+        codes, counts = np.arange(len(problem.y)), self.frequencies
+        if self.clusterings:
+            codes, counts = self.clusterings[0].codes, np.ones(self.clusterings[0].count)
+        influences, guide = cluster_scores(problem, fitted, codes), known(0.0)
+        if corrected and fitted.layout.fixed.stop:
+            influences, guide = corrected_influences(problem, fitted, influences, codes, counts)
+        elif self.clusterings:
+            influences = _spread(influences)
+        error = self.error(influences) if self.clusterings else self._by_observation(influences)
+        return (error + guide).at(fitted.vector)
+
+    def _by_observation(self, influence: Floats) -> Quantity:
+        """A row of frequency w is w observations, each with a w-th of its influence."""
+        return self.error((influence.T * self._factor / np.sqrt(self.frequencies)).T)
 
 
-def _error(loads: Floats, count: float) -> Quantity:
-    source = Source("units", count - 1)
-    return Quantity(np.zeros(loads.shape[1:]), {source: np.moveaxis(loads, 0, -1)})
+def _spread(influence: Floats) -> Floats:
+    return (influence - influence.mean(axis=0)) * np.sqrt(len(influence) / (len(influence) - 1))

@@ -1,0 +1,160 @@
+"""The linear mixed model that agrees with a fit to second order, at its predicted random effects.
+
+A row whose log-probability has the slope s and the curvature W in eta acts as a normal observation
+
+    z'u + s / W,   with the variance 1 / W,
+
+of its random part. Such a model is cheap, and has a restricted likelihood. That differs from the
+full one by -1/2 log|X' inverse(V) X|, which is the adjustment of Cox and Reid (1987). The weights
+are held still. If they followed the estimates, which all grow with the variance, every row-level
+term would seem to cost the variance a degree of freedom.
+
+X holds the terms that *locate* a row: the coefficients' columns, and each shift that all the
+thresholds make together. A linear fit is its own approximation.
+"""
+
+from collections.abc import Iterator
+from copy import copy
+from functools import cached_property, partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from latentscale.arrays import Floats
+from latentscale.estimators.clusters import sort_by_cluster, take
+from latentscale.estimators.gaussian import CholeskyRule, GaussianLikelihood
+from latentscale.estimators.kernels.gaussian import cluster_sums
+from latentscale.estimators.kernels.rows import fixed_bounds
+from latentscale.estimators.newton import INFEASIBLE, Ascent, Evaluation, exact_hessian, maximise
+from latentscale.estimators.results import Estimate, linear_predictor
+from latentscale.estimators.several_factors.gaussian import SparseGaussian
+from latentscale.estimators.several_factors.sparse import SparseSystem
+from latentscale.estimators.standard_form import StandardForm
+
+_LEAST_CURVATURE = 1e-6  # keeps s / W finite in a row that the fit finds all but impossible
+_NONE_WITHIN = 1e-10  # share of a column's sum of squares
+
+
+class Stratum(NamedTuple):
+    """The fixed terms that one random term can imitate, as cluster-level ones do an intercept."""
+
+    directions: Floats
+    """(p, k) combinations of the design's columns."""
+    clusters: int
+    terms: int
+    """The random terms of the same factor."""
+
+
+class NormalApproximation:
+    """The approximation to `fitted`. Its parameters theta are the entries of the form's roots.
+
+    Those of a linear model are relative to the residual SD.
+    """
+
+    design: Floats
+    """(p, n) X."""
+    weights: Floats
+    """(n,) W."""
+    response: Floats
+    """(n,) less the fixed part."""
+
+    def __init__(self, form: StandardForm, fitted: Estimate) -> None:
+        self.form, problem = form, form.problem
+        self.linear, phi = problem.family == "linear", form.locate(fitted)
+        _, w, x, self.weights, _ = form.rows
+        self.design, self.theta = np.vstack([w, x]), phi[form.layout.random]
+        fixed_part = linear_predictor(problem, fitted)
+        if self.linear:
+            self.response = problem.y - fixed_part
+            self.theta = self.theta / fitted.residual_variance**0.5
+            return
+        random_part = problem.sign * (linear_predictor(problem, fitted, fitted.modes) - fixed_part)
+        upper, lower = (cut - random_part for cut in fixed_bounds(form.rows, phi)[:2])
+        (by_upper, by_lower), slopes = form.link.cut_derivatives(upper, lower)
+        curvature = np.maximum(slopes.sum(axis=0), _LEAST_CURVATURE)
+        self.response = random_part - (by_upper + by_lower) / curvature
+        self.weights = self.weights * curvature
+
+    @property
+    def embedding(self) -> Floats:
+        """(n_fixed, p) the change in phi's fixed part that each column of X stands for."""
+        layout, shifts = self.form.layout, len(self.form.rows.w)
+        matrix = np.zeros((self.form.n_fixed, len(self.design)))
+        for column, cuts in enumerate([layout.thresholds, *layout.nominal][:shifts]):
+            matrix[cuts, column] = -1.0
+        matrix[layout.coefficients, shifts:] = np.eye(len(self.design) - shifts)
+        return matrix
+
+    def freedom(self, restricted: bool) -> float | None:
+        """The residual degrees of freedom, or None where the residual variance is known."""
+        return self.weights.sum() - len(self.design) * restricted if self.linear else None
+
+    def peak(self, restricted: bool, start: Floats) -> Ascent:
+        """Climb the full or the restricted likelihood. The Hessian at the end is exact."""
+        likelihood = self._likelihood(restricted)
+        objective = partial(exact_hessian, likelihood.evaluate)
+        return maximise(objective, start, max_size=likelihood.largest)
+
+    def root(self, restricted: bool, theta: Floats) -> Floats:
+        """(p, p) a square root of the covariance of X's coefficients."""
+        solution, freedom = self._likelihood(restricted).solve(theta), self.freedom(restricted)
+        return solution.root * (1.0 if freedom is None else (solution.squares / freedom) ** 0.5)
+
+    def restriction(self, phi: Floats) -> Evaluation:
+        """What a restricted likelihood adds to the full one, for a binary or ordinal model."""
+        own = self.form.layout.random
+        restricted, full = (
+            exact_hessian(self._likelihood(which).evaluate, phi[own]) for which in (True, False)
+        )
+        if restricted.hessian is None or full.hessian is None:
+            return INFEASIBLE
+        gradient, hessian = np.zeros(len(phi)), np.zeros((len(phi), len(phi)))
+        gradient[own] = restricted.gradient - full.gradient
+        hessian[own, own] = restricted.hessian - full.hessian
+        return Evaluation(restricted.value - full.value, gradient, hessian)
+
+    def weighted_design(self) -> Floats:
+        """(n, p) inverse(V) X at the fit, with the residual variance taken as 1."""
+        weighted = (self.design * self.weights).T
+        if not self.form.z:
+            return weighted
+        system = SparseSystem.of(self.form)
+        system.set_roots(self.form.roots(self.theta))
+        system.factorise(self.weights)
+        absorbed = system.design @ system.solve(system.collect(weighted))
+        return weighted - self.weights[:, None] * absorbed
+
+    def strata(self) -> Iterator[Stratum]:
+        """For each random term, the columns that are its multiple within every cluster."""
+        shares = self.form.shares
+        total = (self.design * shares) @ self.design.T
+        whitener = np.linalg.inv(np.linalg.cholesky(total))
+        for factor, terms in zip(self.form.problem.factors, self.form.z, strict=True):
+            order, starts = sort_by_cluster(factor.codes)
+            columns = take(np.vstack([terms, self.design]), order)
+            sums = cluster_sums(starts, take(terms * shares, order), columns)
+            for term, own in enumerate(sums):
+                between = whitener @ own[len(terms) :] / np.sqrt(np.maximum(own[term], 1e-300))
+                explained, directions = np.linalg.eigh(between @ between.T)
+                imitated = whitener.T @ directions[:, explained > 1 - _NONE_WITHIN]
+                yield Stratum(imitated, len(starts) - 1, len(terms))
+
+    def _likelihood(self, restricted: bool) -> Any:
+        likelihood = copy(self._reduced)
+        likelihood.restricted, likelihood.freedom = restricted, self.freedom(restricted)
+        return likelihood
+
+    @cached_property
+    def _reduced(self) -> GaussianLikelihood | SparseGaussian:
+        form, columns = self.form, np.vstack([self.design, self.response])
+        cross = columns * self.weights
+        total = cross @ columns.T
+        if len(form.z) > 1:
+            system = SparseSystem.of(form)
+            return SparseGaussian(form, system, self.weights, cross.T, total, False, None)
+        codes, z, free = form.single_factor()
+        order, starts = sort_by_cluster(codes)
+        sums = cluster_sums(
+            starts, take(z, order), take(np.vstack([z * self.weights, cross]), order)
+        )
+        return GaussianLikelihood(sums, total, CholeskyRule(free, len(z)), False, None)

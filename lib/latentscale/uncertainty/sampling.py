@@ -1,0 +1,52 @@
+"""The choice of how estimates get their sampling error."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+from latentscale.arrays import Ints
+from latentscale.errors import ModelError
+from latentscale.estimators import Estimate, Problem
+from latentscale.uncertainty.delta import Quantity, from_covariance
+from latentscale.uncertainty.sandwich import Units
+from latentscale.uncertainty.small_sample import small_sample
+
+INFERENCES = ("small-sample", "asymptotic")
+
+
+@dataclass(frozen=True, eq=False)
+class Sampling:
+    """Model-based or `robust` errors, by one of the `INFERENCES`."""
+
+    inference: str
+    robust: bool = False
+    codes: Ints | None = None
+    """(n,) the clusters of robust errors; None where they are by observation."""
+
+    def __post_init__(self) -> None:
+        if self.inference not in INFERENCES:
+            raise ModelError(
+                f'inference must be "small-sample" or "asymptotic", not {self.inference!r}.'
+            )
+
+    @property
+    def small_sample(self) -> bool:
+        return self.inference == "small-sample"
+
+    def take(self, rows: Ints) -> Self:
+        """The same for some rows."""
+        return self if self.codes is None else replace(self, codes=self.codes[rows])
+
+    def units(self, problem: Problem) -> Units:
+        """The independent units of a problem's sample."""
+        return Units(problem, self.codes, normal=self.robust and not self.small_sample)
+
+    def error_of(self, problem: Problem, fitted: Estimate, name: str = "fit") -> Quantity:
+        """`fitted.vector` with its error. Model-based errors of different names are independent."""
+        if self.robust:
+            return self.units(problem).sandwich(problem, fitted, corrected=self.small_sample)
+        if self.small_sample:
+            return small_sample(problem, fitted, name)
+        return from_covariance(fitted.vector, fitted.vcov, name)
+
+
+ASYMPTOTIC = Sampling("asymptotic")
