@@ -10,14 +10,19 @@ import latentscale as ls
 LIMITS = ["ci_low", "ci_high"]
 
 
-def test_limits_equal_r(load, wine):
+def test_limits_equal_r(load):
     # lme4: confint(lmer(Reaction ~ Days + (Days | Subject), sleepstudy, REML = FALSE))
     fit = ls.fit(
-        "Reaction ~ Days + (Days | Subject)", load("sleepstudy"), family="linear", method="ml"
+        "Reaction ~ Days + (Days | Subject)",
+        load("sleepstudy"),
+        family="linear",
+        method="ml",
+        inference="asymptotic",
     )
     expected = [[14.381466, 37.715952], [3.8011648, 8.753385], [-0.4815007, 0.684986]]
     assert_allclose(fit.variance_components()[LIMITS].iloc[:3], expected, rtol=1e-3)
     # ordinal: confint(profile(clmm2(rating ~ temp + contact, random = judge, nAGQ = 25)))
+    wine = ls.fit("rating ~ temp + contact + (1 | judge)", load("wine"), inference="asymptotic")
     assert_allclose(wine.variance_components()[LIMITS], [[0.5048757, 2.27224]], atol=1e-3)
 
 
@@ -44,7 +49,7 @@ def deviance(x, y, sd0, sd1, rho, sigma):
 def test_limits_near_the_boundary_equal_brute_force(seed):
     x, y = growth_curves(seed)
     data = pd.DataFrame({"y": y.ravel(), "x": np.tile(x, 25), "g": np.repeat(range(25), 6)})
-    fit = ls.fit("y ~ x + (x | g)", data, family="linear", method="ml")
+    fit = ls.fit("y ~ x + (x | g)", data, family="linear", method="ml", inference="asymptotic")
     table = fit.variance_components()
     for held, limits in enumerate(table[LIMITS].to_numpy()[:3]):
         for limit in limits:
@@ -82,7 +87,7 @@ def test_a_variance_at_zero_has_an_interval_from_zero(survey):
 def test_the_lower_limit_leaves_zero_smoothly_where_the_variance_becomes_significant(load):
     data = load("wine")
     for link in ("logit", "cloglog"):
-        fit = ls.fit("rating ~ temp + (1 | judge)", data, link=link)
+        fit = ls.fit("rating ~ temp + (1 | judge)", data, link=link, inference="asymptotic")
         statistic = fit.lr_test(ls.fit("rating ~ temp", data, link=link)).statistic
         alphas = chi2.sf(statistic - np.linspace(0.02, 0.2, 10), 1)
         lows = np.array([fit.variance_components(alpha).loc[0, "ci_low"] for alpha in alphas])

@@ -6,13 +6,15 @@ from numbers import Integral
 
 import numpy as np
 
+from latentscale.arrays import Floats
 from latentscale.errors import ModelError
+from latentscale.estimators.diagnosis import RUNAWAY_SD
 from latentscale.estimators.fixed_nodes import fit_at_means, fit_fixed
 from latentscale.estimators.gaussian import RULES
 from latentscale.estimators.integrators import integrator_for, points_for
 from latentscale.estimators.linear import LinearModel
 from latentscale.estimators.links import link_named
-from latentscale.estimators.ml import Surface, fit_ml
+from latentscale.estimators.ml import LADDER, Integrator, Surface, fit_ml
 from latentscale.estimators.newton import Objective, added
 from latentscale.estimators.normal_approximation import NormalApproximation
 from latentscale.estimators.penalty import Penalty
@@ -26,6 +28,9 @@ LINEAR_METHODS = ("reml", "ml")
 LATENT_METHODS = ("ml", "reml", "penalised", *QUASI_METHODS)
 RESTRICTED_METHODS = ("reml", *(name for name, one in QUASI_METHODS.items() if one.restricted))
 ADAPTATIONS = ("mode", "mean", "none")
+
+_MANY_NODES = 500
+_SAME_LOGLIK = 0.05
 
 
 def estimate(
@@ -93,12 +98,25 @@ def surface(problem: Problem, fitted: Estimate, *, restricted: bool = False) -> 
         raise ModelError(f'A fit by method="{fitted.record.method}" has no likelihood to profile.')
     restricted = restricted or fitted.record.method == "reml"
     if problem.family == "linear":
-        return LinearModel(problem).surface(fitted, restricted)
-    form = StandardForm(problem)
-    evaluate: Objective = partial(integrator_for(form).evaluate, points=fitted.record.points or 1)
+        return LinearModel(problem, lower=True).surface(fitted, restricted)
+    form = StandardForm(problem, lower=True)
+    integrator, phi = integrator_for(form), form.locate(fitted)
+    evaluate: Objective = partial(integrator.evaluate, points=_enough(integrator, phi, fitted))
     if restricted:
         evaluate = added(evaluate, NormalApproximation(form, fitted).restriction)
-    return Surface(form.locate(fitted), evaluate, form.covariances)
+    roots = tuple(form.vector_map[entries] for entries in fitted.layout.roots)
+    return Surface(phi, evaluate, roots, RUNAWAY_SD * form.link.variance**0.5)
+
+
+def _enough(integrator: Integrator, phi: Floats, fitted: Estimate) -> int:
+    """The fit's points or, where nodes are many, the fewest that give its log-likelihood."""
+    most = fitted.record.points or 1
+    for points in LADDER:
+        if points >= most or most**integrator.dimensions <= _MANY_NODES:
+            break
+        if abs(integrator.evaluate(phi, points).value - (fitted.loglik or 0)) < _SAME_LOGLIK:
+            return points
+    return most
 
 
 def _check_options(

@@ -13,7 +13,16 @@ from latentscale.estimators.standard_form import StandardForm
 _SUSPECT_ERROR = 100.0
 
 # Random effects this many times as spread out as the latent error leave it no part to play.
-_RUNAWAY_SD = 25.0
+RUNAWAY_SD = 25.0
+
+# With a standard error of this many, their spread is not known even roughly, and nor is the size
+# of any other estimate. Perfect prediction then fits about as well.
+_UNKNOWN_SD = 4.0
+
+
+def random_spread(form: StandardForm, phi: Floats) -> float:
+    """The SD of the random part of a row, over that of the latent error."""
+    return float(np.linalg.norm(phi[form.layout.random]) / form.link.variance**0.5)
 
 
 def diagnose(form: StandardForm, phi: Floats, vcov: Floats | None, record: Record) -> Record:
@@ -30,17 +39,26 @@ def diagnose(form: StandardForm, phi: Floats, vcov: Floats | None, record: Recor
         message = "the predictors separate the outcome, so that some estimates are infinite"
         return replace(record, status="separated", message=message, separating=separating)
 
-    spread = np.linalg.norm(phi[form.layout.random]) / form.link.variance**0.5
+    spread = random_spread(form, phi)
     constant = (f.z.size and f.within(form.rows.y) is not None for f in form.problem.factors)
     if (spread > 1 or not record.converged) and any(constant):
         message = "the outcome never varies within a cluster, so that the variance is infinite"
         return replace(record, status="separated", message=message)
-    if spread > _RUNAWAY_SD:
+    if spread > RUNAWAY_SD:
         message = (
             "the predictors and the clusters together predict the outcome perfectly, so that the "
             "variance grows without limit"
         )
         return replace(record, status="separated", message=message)
+    if vcov is not None and len(vcov) == len(phi) and spread > 1:
+        own = form.layout.random
+        error = np.sqrt(phi[own] @ vcov[own, own] @ phi[own]) / form.link.variance / spread
+        if error > _UNKNOWN_SD:
+            message = (
+                "the predictors and the clusters together predict the outcome almost perfectly, "
+                "so that the data put no bound on the variance or on any effect"
+            )
+            return replace(record, status="separated", message=message)
     if record.converged and (vcov is None or not np.isfinite(vcov).all()):
         return replace(record, status="failed", message="the information matrix is not finite")
     return record

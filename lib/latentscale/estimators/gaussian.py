@@ -114,8 +114,9 @@ class GaussianLikelihood:
         """The largest theta, at an SD a million times the residual's."""
         return 1e6 if self.rule.squared else 1e12
 
-    def climb(self, sd: float = 0.5) -> Ascent:
-        start = self.rule.parameters(np.diag([sd] + [sd / 2] * self.rule.q)[:-1, :-1])
+    def climb(self, start: Floats | None = None) -> Ascent:
+        if start is None:
+            start = self.rule.parameters(np.diag([0.5] + [0.25] * self.rule.q)[:-1, :-1])
         return maximise(self.evaluate, start, lower=self.rule.lower, max_size=self.largest)
 
     def roots(self, theta: Floats) -> list[Floats]:

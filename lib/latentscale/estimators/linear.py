@@ -7,7 +7,7 @@ import numpy as np
 from latentscale.arrays import Floats
 from latentscale.estimators.gaussian import cluster_likelihoods
 from latentscale.estimators.ml import Surface
-from latentscale.estimators.newton import Evaluation
+from latentscale.estimators.newton import Evaluation, higher
 from latentscale.estimators.problem import Problem
 from latentscale.estimators.results import Estimate, Record
 from latentscale.estimators.several_factors.gaussian import sparse_likelihoods
@@ -25,8 +25,9 @@ class LinearModel:
     That variance and the coefficients are profiled out.
     """
 
-    def __init__(self, problem: Problem, covariance: str = "psd") -> None:
-        self.form = form = StandardForm(problem, rotate=covariance == "psd")
+    def __init__(self, problem: Problem, covariance: str = "psd", lower: bool = False) -> None:
+        self._psd = covariance == "psd"
+        self.form = form = StandardForm(problem, rotate=self._psd, lower=lower)
         several = len(problem.factors) > 1
         self._of = sparse_likelihoods(form) if several else cluster_likelihoods(form, covariance)
 
@@ -50,10 +51,12 @@ class LinearModel:
             return form.failure(Record("failed", "there are no more rows than columns", method))
         likelihood, least_squares, constant = self._likelihood(np.asarray(y, float), reml)
         ascent = likelihood.climb()
+        if self._psd and (end := form.off_ridge(ascent.point)) is not None:
+            ascent = higher(ascent, likelihood.climb(end))
         # Clusters of very unequal size can give the likelihood a second, higher peak at zero.
         at_zero = likelihood.evaluate(np.zeros_like(ascent.point))
         if ascent.converged and at_zero.value > ascent.evaluation.value + _SAME_PEAK:
-            ascent = likelihood.climb(sd=0.0)
+            ascent = likelihood.climb(np.zeros_like(ascent.point))
         theta, value, message = ascent.point, ascent.evaluation.value, ascent.message
         solution = likelihood.solve(theta)
 
@@ -81,25 +84,29 @@ class LinearModel:
         )
 
     def surface(self, estimate: Estimate, reml: bool) -> Surface:
-        """The likelihood of theta, and of the logarithm of the residual SD over its estimate."""
+        """The likelihood of the roots and of the log of the residual SD, in units of that SD."""
         form, sd = self.form, estimate.residual_variance**0.5
         likelihood, _, constant = self._likelihood(np.asarray(form.problem.y, float), reml)
 
         def evaluate(phi: Floats) -> Evaluation:
-            theta, variance = phi[:-1], (sd * np.exp(phi[-1])) ** 2
+            shrink = np.exp(-np.clip(phi[-1], -50, 50))
+            theta, variance = shrink * phi[:-1], (sd / shrink) ** 2
             value, gradient, hessian, _ = part = likelihood.evaluate(theta, variance)
             if not np.isfinite(value):
                 return part
             solution = likelihood.solve(theta)
             squares = solution.squares / variance
+            jacobian = np.block([[shrink * np.eye(len(theta)), -theta[:, None]], [0 * theta, 1.0]])
             if hessian is not None:
                 cross = likelihood.squares_gradient(theta, solution) / variance
                 hessian = np.block([[hessian, cross[:, None]], [cross, -2.0 * squares]])
-            gradient = np.append(gradient, squares - likelihood.freedom)
+                bend = np.zeros_like(hessian)
+                bend[-1] = np.append(-shrink * gradient, theta @ gradient / 2)
+                hessian = jacobian.T @ hessian @ jacobian + bend + bend.T
+            gradient = np.append(gradient, squares - likelihood.freedom) @ jacobian
             return Evaluation(value + constant, gradient, hessian)
 
-        return Surface(
-            np.append(form.locate(estimate)[form.layout.random] / sd, 0.0),
-            evaluate,
-            lambda phi: form.covariances(phi[:-1] * sd * np.exp(phi[-1])),
-        )
+        own, to_vector = form.layout.random, sd * form.vector_map
+        roots = (np.pad(to_vector[:, own], ((0, 0), (0, 1)))[at] for at in estimate.layout.roots)
+        optimum = np.append(form.locate(estimate)[own] / sd, 0.0)
+        return Surface(optimum, evaluate, tuple(roots), likelihood.largest)

@@ -1,6 +1,5 @@
 """Maximum likelihood for binary and ordinal models, whatever integrates the random effects out."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import zip_longest
@@ -11,7 +10,7 @@ import numpy as np
 from latentscale import limits
 from latentscale.arrays import Floats
 from latentscale.errors import LimitError
-from latentscale.estimators.diagnosis import diagnose
+from latentscale.estimators.diagnosis import RUNAWAY_SD, diagnose, random_spread
 from latentscale.estimators.newton import (
     TOLERANCE,
     Ascent,
@@ -19,6 +18,7 @@ from latentscale.estimators.newton import (
     Objective,
     added,
     exact_hessian,
+    higher,
     invert_information,
     maximise,
 )
@@ -37,7 +37,13 @@ VARIANCE_SHARE = 0.005
 VARIANCE_FLOOR = 0.001
 _MARGIN = 0.5
 
+LAST_SHARE = 0.1
+"""Where the ladder ends short of that promise, its last two rungs must be this close, in standard
+errors. That happens to large variances, whose own errors are far above `VARIANCE_SHARE`."""
+
 _WARM_UP_TOLERANCE = 0.02
+_RUNG_ITERATIONS = 60
+_HARD_SPREAD = 1.5  # from this ratio to the latent error's SD, a coarse rule is rough
 
 
 class Integrator(Protocol):
@@ -66,13 +72,20 @@ class Surface:
         The estimates, as parameters of order 1.
     evaluate : callable
         The log-likelihood and its derivatives; the Hessian may be approximate or None.
-    covariances : callable
-        Each factor's covariance at given parameters, in the problem's units.
+    roots : tuple of (q, q, size) arrays
+        They take the parameters to each factor's lower triangular root, in the problem's units.
+    largest : float
+        A parameter of a root that is past this is as good as infinite.
     """
 
     optimum: Floats
     evaluate: Objective
-    covariances: Callable[[Floats], tuple[Floats, ...]]
+    roots: tuple[Floats, ...]
+    largest: float
+
+    def covariances(self, phi: Floats) -> tuple[Floats, ...]:
+        """Each factor's covariance at given parameters, in the problem's units."""
+        return tuple((root @ phi) @ (root @ phi).T for root in self.roots)
 
 
 def check_nodes(points: int, dimensions: int) -> None:
@@ -136,25 +149,33 @@ class _Climb:
 
         return (added(likelihood, self.term) if self.term else likelihood)(phi)
 
-    def to(self, points: int, phi: Floats, tolerance: float = TOLERANCE) -> Ascent:
+    def to(self, points: int, phi: Floats, tolerance: float = TOLERANCE, most: int = 200) -> Ascent:
         self.points = points
-        self.last = maximise(self.objective, phi, tolerance=tolerance)
+        self.last = maximise(self.objective, phi, tolerance=tolerance, max_iterations=most)
         self.iterations += self.last.iterations
+        if self.last.converged and (end := self.form.off_ridge(self.last.point)) is not None:
+            other = maximise(self.objective, end, tolerance=tolerance, max_iterations=most)
+            self.iterations += other.iterations
+            self.last = higher(self.last, other)
         return self.last
 
-    def until_accurate(self, phi: Floats) -> None:
+    def until_accurate(self, start: Floats) -> None:
         """Go up the ladder until one more rung changes nothing that matters."""
         below: Ascent | None = None
-        failures = 0
+        phi, failures = start, 0
         check_nodes(LADDER[0], self.integrator.dimensions)
         ladder = [k for k in LADDER if k**self.integrator.dimensions <= limits.MAX_NODES]
         for points, above in zip_longest(ladder, ladder[1:]):
-            ascent = self.to(points, phi if below is None else below.point, 10 * TOLERANCE)
+            ascent = self.to(points, phi, 10 * TOLERANCE, _RUNG_ITERATIONS)
+            spread = random_spread(self.form, ascent.point)
+            if spread > RUNAWAY_SD and points > LADDER[2]:
+                return
             if not ascent.converged:
                 # A coarse rule can lack a maximum where the integral has one.
-                if (failures := failures + 1) == 3:
+                if (failures := failures + 1) >= 3 and not _HARD_SPREAD < spread < RUNAWAY_SD:
                     return
-            elif below is not None and self._agree(below, ascent):
+                phi = ascent.point if spread < RUNAWAY_SD and ascent.iterations else start
+            elif below is not None and self._agree(below, ascent, last=above is None):
                 # One more rung is a cheaper way to an exact Hessian than differences are.
                 if not ascent.evaluation.exact and above is not None:
                     self.to(above, ascent.point)
@@ -162,7 +183,7 @@ class _Climb:
                     self.to(points, ascent.point)
                 return
             else:
-                below = ascent
+                below, phi = ascent, ascent.point
         if self.last.converged:
             message = (
                 f"the estimates still change at {self.points} quadrature points, the most that "
@@ -171,12 +192,18 @@ class _Climb:
             )
             self.last = self.last._replace(converged=False, message=message)
 
-    def _agree(self, below: Ascent, above: Ascent) -> bool:
+    def _agree(self, below: Ascent, above: Ascent, *, last: bool) -> bool:
         form, hessian = self.form, above.evaluation.hessian
         assert hessian is not None
+        moved, change = (
+            above.point - below.point,
+            abs(above.evaluation.value - below.evaluation.value),
+        )
+        if last and abs(moved @ hessian @ moved) < LAST_SHARE**2 and change < LAST_SHARE:
+            return True
         fixed = form.vector_map[form.layout.fixed]
         errors = np.sqrt(((fixed @ invert_information(hessian)) * fixed).sum(axis=1))
-        if (abs(fixed @ (above.point - below.point)) > _MARGIN * ERROR_SHARE * errors).any():
+        if (abs(fixed @ moved) > _MARGIN * ERROR_SHARE * errors).any():
             return False
         # In standard form too, so that small units do not hide a variance under the floor.
         old, new = (
@@ -189,7 +216,6 @@ class _Climb:
             if (abs(after - before) > _MARGIN * allowed).any():
                 return False
         # Two coarse rules can agree on the estimates by chance, but hardly on this as well.
-        change = abs(above.evaluation.value - below.evaluation.value)
         return change < 0.01 + 1e-5 * abs(above.evaluation.value)
 
     def polish(self) -> None:

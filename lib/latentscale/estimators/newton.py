@@ -17,6 +17,7 @@ RUNAWAY = 1e3
 """A standardised parameter beyond this is on its way to infinity."""
 
 _MAX_HALVINGS = 30
+_LONG = 2.0  # a last step past this many tolerances, in the parameters, is not taken on trust
 _FLAT = 1e-9  # curvature below this, beside the largest, is none
 _NEAR = 0.5  # within this many standard errors, a secant describes the local curvature
 
@@ -103,6 +104,12 @@ def maximise(
             done = at_rest or (length < 20 * tolerance and largest(step) < tolerance)
         else:
             done = length < tolerance / 2
+        if done and escape is None and largest(step) > _LONG * tolerance * max(1, largest(point)):
+            # Along a flat ridge a long step is short in standard errors, and the ridge may bend.
+            point, there, tries = _search_line(objective, point, here, step, lower)
+            here = here if there is None else here._replace(value=there.value)
+            evaluations += tries
+            return result(True, "the remaining step is negligible")
         if done and escape is None:
             point = point + step if lower is None else np.maximum(point + step, lower)
             here = Evaluation(here.value + 0.5 * length**2, *here[1:])
@@ -127,6 +134,11 @@ def maximise(
         if largest(point) > max_size:
             return result(False, "the estimates grow without limit")
     return result(False, f"there was no maximum within {max_iterations} iterations")
+
+
+def higher(first: Ascent, second: Ascent) -> Ascent:
+    """The better of two climbs of one function."""
+    return max(first, second, key=lambda ascent: (ascent.converged, ascent.evaluation.value))
 
 
 def added(likelihood: Objective, term: Objective) -> Objective:

@@ -95,10 +95,11 @@ class NormalApproximation:
         objective = partial(exact_hessian, likelihood.evaluate)
         return maximise(objective, start, max_size=likelihood.largest)
 
-    def root(self, restricted: bool, theta: Floats) -> Floats:
-        """(p, p) a square root of the covariance of X's coefficients."""
+    def solve(self, restricted: bool, theta: Floats) -> tuple[Floats, Floats]:
+        """X's coefficients, less the fit's, and a (p, p) square root of their covariance."""
         solution, freedom = self._likelihood(restricted).solve(theta), self.freedom(restricted)
-        return solution.root * (1.0 if freedom is None else (solution.squares / freedom) ** 0.5)
+        sd = 1.0 if freedom is None else (solution.squares / freedom) ** 0.5
+        return solution.coefficients, sd * solution.root
 
     def restriction(self, phi: Floats) -> Evaluation:
         """What a restricted likelihood adds to the full one, for a binary or ordinal model."""

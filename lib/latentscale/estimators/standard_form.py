@@ -23,6 +23,8 @@ from latentscale.estimators.whitening import whitening
 ZERO_SD = 1e-4
 """A standardised random effect with a smaller SD than this is on the boundary."""
 
+_RIDGE = 0.25  # of an SD to those of later terms
+
 
 class RandomEffects(NamedTuple):
     """Per factor, the (J, q) modes of u = L v in standard form, and their (J, q, q) covariances."""
@@ -37,6 +39,7 @@ class StandardForm:
     """The standard form of a `Problem`. A binary one becomes its ordinal mirror image.
 
     `rotate=False` only rescales the random terms, for a rule that bounds their own variances.
+    `lower=True` rotates them so that a lower triangular L is one in the problem's units too.
     """
 
     rows: Rows
@@ -48,7 +51,7 @@ class StandardForm:
     layout: Layout
     """That of phi."""
 
-    def __init__(self, problem: Problem, rotate: bool = True) -> None:
+    def __init__(self, problem: Problem, rotate: bool = True, lower: bool = False) -> None:
         self.problem, self.link = problem, LINKS[problem.link]
         weights = np.array(problem.likelihood_weights, dtype=float)
         self.shares = shares = weights / weights.sum()
@@ -67,8 +70,11 @@ class StandardForm:
         y = np.zeros(n, np.int64) if problem.family == "linear" else problem.mirrored(problem.y)
         self.rows = Rows(y, w, x, weights, cuts=int(y.max()))
 
+        turn = slice(None, None, -1 if lower else 1)
         self._z_maps = [
-            whitening(f.z, shares, f.blocks) if rotate else np.diag((shares @ f.z**2) ** -0.5)
+            whitening(f.z[:, turn], shares, f.blocks and f.blocks[turn])[turn, turn]
+            if rotate
+            else np.diag((shares @ f.z**2) ** -0.5)
             for f in problem.factors
         ]
         self.z = [
@@ -143,6 +149,25 @@ class StandardForm:
     def on_boundary(self, phi: Floats) -> bool:
         """Whether some factor's covariance is singular."""
         return any(is_singular(root @ root.T) for root in self.roots(phi))
+
+    def off_ridge(self, phi: Floats) -> Floats | None:
+        """The end of the ridge that phi, or its random part alone, is on; None if on none.
+
+        Where a term's variance is small beside that of later ones, L can turn about it almost
+        freely, and a climb crawls round that bend. It usually ends at a singular covariance.
+        """
+        roots, found = self.roots(phi), False
+        for at, (root, factor) in enumerate(zip(roots, self.problem.factors, strict=True)):
+            later = (np.linalg.norm(root[a + 1 :, a:]) for a in range(len(root) - 1))
+            small = any(abs(root[a, a]) < _RIDGE * size for a, size in enumerate(later))
+            if small and np.tril(factor.free, -1).any():
+                directions, sizes, _ = np.linalg.svd(root)
+                kept = directions[:, :-1] * sizes[:-1]
+                roots[at], found = (
+                    np.linalg.cholesky(kept @ kept.T + 1e-12 * np.eye(len(root))),
+                    True,
+                )
+        return self.pack(phi[: len(phi) - self.size + self.n_fixed], roots) if found else None
 
     def estimate(
         self,

@@ -170,8 +170,8 @@ def _notes(fit: Parameters, tidy: pd.DataFrame, profile: bool) -> Iterator[str]:
     likelihood = "restricted " * (fit.sampling.small_sample or fit.method == "reml") + "likelihood"
     if fit.can_profile and profile:
         yield f"{intervals}; those of variance components are from the profile {likelihood}."
-        if tidy.loc[tidy["group"].notna(), ["ci_low", "ci_high"]].isna().any(axis=None):
-            yield "A limit shown as - was not found: the likelihood is too flat or rough there."
+        if np.isinf(tidy["ci_high"]).any():
+            yield "An SD has no upper limit: the outcome varies within too few clusters."
         if fit.clustered_by:
             yield "The profile-likelihood intervals are the model's own, and are not robust."
     elif fit.method in ("ml", "reml"):

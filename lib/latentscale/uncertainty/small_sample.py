@@ -3,8 +3,11 @@
 ML's variances are too small, as they ignore the degrees of freedom that the fixed terms use. So
 the fit's `NormalApproximation` is fitted by its full and by its restricted likelihood, and the
 fit's covariance grows as that model's does from the one to the other. Satterthwaite's degrees of
-freedom come from the restricted likelihood's curvature. For a linear model by REML, all this is
-what R's lmerTest gives.
+freedom come from the restricted likelihood's curvature, as in R's lmerTest.
+
+An estimated correlation lets an intercept's predictors borrow from the slope's residuals, and its
+error passes on to them. ML's covariance includes that. Linear and PQL fits take their variances as
+known, so it is added to theirs, and twice, as it also shrinks them (Kenward and Roger, 1997).
 """
 
 from dataclasses import dataclass
@@ -28,6 +31,17 @@ class Bound(NamedTuple):
 
     axes: Floats
     df: float
+
+
+class _Peak(NamedTuple):
+    """The top of the approximation's restricted likelihood."""
+
+    theta: Floats
+    root: Floats
+    """(p, p) the loadings of the coefficients. `drift` and `changes` are in its errors."""
+    drift: Floats
+    """(p, t) how the coefficients move with each of the variances' errors."""
+    changes: Floats
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,51 +77,55 @@ def small_sample(problem: Problem, fitted: Estimate, name: str = "fit") -> Quant
     restricted, theta = fitted.record.method in RESTRICTED_METHODS, model.theta
     if not restricted and len(theta):
         theta = model.peak(False, theta).point
-    before, spread = model.root(False, theta), np.empty((0, 0))
-    if len(theta):
-        peak = model.peak(True, theta)
-        assert peak.evaluation.hessian is not None
-        theta, spread = peak.point, square_root(invert_information(peak.evaluation.hessian))
-    after = model.root(True, theta)
+    peak = _restricted_peak(model, theta)
+    before = peak.root if restricted else model.solve(False, theta)[1]
 
-    # `growth` is symmetric, so that the errors keep their correlations with the variances'.
-    before = after if restricted else before
-    left, sizes, right = np.linalg.svd(np.linalg.solve(before, after))
-    growth, turn = (left * sizes) @ left.T, left @ right
+    # Symmetric factors, so that the errors keep their correlations with those of the variances.
+    growth, turn = _polar(np.linalg.solve(before, peak.root))
+    correlated = any(np.tril(factor.free, -1).any() for factor in problem.factors)
+    if correlated and not fitted.vcov[fitted.layout.random].any():
+        growth = growth @ _polar(np.hstack([turn, 2**0.5 * turn @ peak.drift]))[0]
     loadings = square_root(fitted.vcov)
     axes = location_axes(model, loadings, before)
     loadings = loadings + loadings @ axes @ (growth - np.eye(len(growth))) @ axes.T
 
-    # In the interior a linear model's own degrees of freedom are sound, even above the bounds.
-    bounded = (
-        not model.linear or model.form.on_boundary(theta) or fitted.record.status == "boundary"
-    )
-    freedom = Satterthwaite(
-        axes @ turn, _changes(model, theta, after, spread), _bounds(model, after) if bounded else ()
-    )
+    # Off the boundary, a linear model's own degrees of freedom are sound even above the bounds.
+    on_boundary = fitted.record.status == "boundary" or model.form.on_boundary(peak.theta)
+    bounds = _bounds(model, peak.root) if on_boundary or not model.linear else ()
+    freedom = Satterthwaite(axes @ turn, peak.changes, bounds)
     return Quantity(fitted.vector, {Source(name, freedom): loadings})
 
 
 def location_axes(model: NormalApproximation, loadings: Floats, root: Floats) -> Floats:
     """(m, p) the errors of a fit's `loadings` that answer to those of the model's `root`."""
     fixed = np.linalg.solve(model.form.fixed_map, loadings[model.form.layout.fixed])
-    errors = np.linalg.lstsq(fixed, model.embedding @ root)[0]
-    left, _, right = np.linalg.svd(errors, full_matrices=False)
-    return left @ right
+    return _polar(np.linalg.lstsq(fixed, model.embedding @ root)[0].T)[1].T
 
 
-def _changes(model: NormalApproximation, theta: Floats, root: Floats, spread: Floats) -> Floats:
-    """`Satterthwaite.changes`, given the loadings of theta, with the covariance whitened."""
+def _polar(matrix: Floats) -> tuple[Floats, Floats]:
+    """The symmetric matrix and the one of orthonormal rows whose product is a wide `matrix`."""
+    left, sizes, right = np.linalg.svd(matrix, full_matrices=False)
+    return (left * sizes) @ left.T, left @ right
+
+
+def _restricted_peak(model: NormalApproximation, theta: Floats) -> _Peak:
+    spread = np.empty((0, 0))
+    if len(theta):
+        ascent = model.peak(True, theta)
+        assert ascent.evaluation.hessian is not None
+        theta, spread = ascent.point, square_root(invert_information(ascent.evaluation.hessian))
+    centre, root = model.solve(True, theta)
     identity, whitener = np.eye(len(root)), np.linalg.inv(root)
     step = _STEP * np.abs(theta).max(initial=1.0)
-    slopes = np.empty((len(theta), *root.shape))
-    for slope, move in zip(slopes, step * np.eye(len(theta)), strict=True):
-        moved = whitener @ model.root(True, theta + move)
-        slope[:] = (moved @ moved.T - identity) / step
-    changes = np.tensordot(spread, slopes, (0, 0))
-    if (freedom := model.freedom(True)) is None:
-        return changes
-    return np.concatenate([changes, [identity * (2 / freedom) ** 0.5]])
+    drift, slopes = np.empty((len(root), len(theta))), np.empty((len(theta), *root.shape))
+    for entry, move in enumerate(step * np.eye(len(theta))):
+        coefficients, moved = model.solve(True, theta + move)
+        drift[:, entry] = whitener @ (coefficients - centre)
+        slopes[entry] = (whitener @ moved) @ (whitener @ moved).T - identity
+    changes = np.tensordot(spread / step, slopes, (0, 0))
+    if (freedom := model.freedom(True)) is not None:
+        changes = np.concatenate([changes, [identity * (2 / freedom) ** 0.5]])
+    return _Peak(theta, root, drift @ spread / step, changes)
 
 
 def _bounds(model: NormalApproximation, root: Floats) -> tuple[Bound, ...]:

@@ -138,7 +138,8 @@ class FewClusters(BaseModel):
             (found,) = profile_limits(problem, fit, _ALPHA, restricted=sampling.small_sample)
             limits = found.diagonal().T
         for parameter, sd, (low, high) in zip(self._sds, sds, limits, strict=True):
-            yield dict(parameter=parameter, estimate=sd, ci_low=low, ci_high=high, status=status)
+            numbers = {"estimate": sd, "ci_low": low, "ci_high": high}
+            yield {"parameter": parameter, "status": status} | numbers
         if compared:
             yield from self._decomposed(problem, fit, sampling)
 

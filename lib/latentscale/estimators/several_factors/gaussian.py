@@ -54,8 +54,9 @@ class SparseGaussian:
         self.restricted, self.freedom = restricted, freedom
         self.roots, self.on_boundary = form.roots, form.on_boundary
 
-    def climb(self, sd: float = 0.5) -> Ascent:
-        start = self.form.pack(np.empty(0), [sd * np.eye(len(z)) for z in self.form.z])
+    def climb(self, start: Floats | None = None) -> Ascent:
+        if start is None:
+            start = self.form.pack(np.empty(0), [0.5 * np.eye(len(z)) for z in self.form.z])
         rough = maximise(self.evaluate, start, tolerance=0.3, max_size=self.largest)
         # Secant updates cannot tell a maximum from the saddle at a variance of zero.
         with_differences = partial(exact_hessian, self.evaluate)
