@@ -3,7 +3,6 @@ import pandas as pd
 import pytest
 
 import latentscale as ls
-from latentscale.inference.standardisation import standardised
 from latentscale.inference.variance import latent_variance
 
 SLOPES = ["y ~ x + (1 + x | g)", "y ~ x + c + m + (1 + x | g)"]
@@ -53,7 +52,7 @@ def test_a_single_fit_rescales_as_it_does_in_a_comparison(survey):
 
 
 def test_standard_errors_allow_for_the_estimated_factor(survey):
-    fit = ls.fit("grade ~ x + m + (1 + x | g)", survey)
+    fit = ls.fit("grade ~ x + m + (1 + x | g)", survey, inference="asymptotic")
     problem, fitted = fit.design.problem, fit.estimate
 
     def scaled(vector):
@@ -62,7 +61,7 @@ def test_standard_errors_allow_for_the_estimated_factor(survey):
     steps = 1e-6 * np.eye(len(fitted.vector))
     jacobian = np.array([scaled(fitted.vector + s) - scaled(fitted.vector - s) for s in steps]).T
     expected = jacobian @ fitted.vcov @ jacobian.T / 4e-12
-    np.testing.assert_allclose(standardised(problem, fitted, 3)[0].vcov, expected, atol=1e-8)
+    np.testing.assert_allclose(fit.rescale(3).estimate.vcov, expected, atol=1e-8)
 
 
 def test_three_levels_rescale_to_the_chosen_variance(schools):

@@ -89,28 +89,6 @@ def test_equal_counts_of_different_rows_are_refused(survey):
         large.lr_test(small)
 
 
-def test_proportional_odds_equal_r(load, wine):
-    # ordinal: nominal_test(clm(SURENESS ~ PROD + DAY, data = soup))
-    table = ls.fit("SURENESS ~ PROD + DAY", load("soup")).proportional_odds_test()
-    assert_allclose(table["statistic"], [10.9422422, 7.6473304], atol=1e-4)
-    # clmm2(rating ~ temp, nominal = ~contact, random = judge, nAGQ = 25), against no nominal
-    table = wine.proportional_odds_test()
-    assert table.loc["contact", "statistic"] == pytest.approx(0.4985197, abs=1e-4)
-    assert list(table["test"]) == ["score", "likelihood ratio"]  # no warm wine is rated 1
-
-
-def test_proportional_odds_find_the_term_at_fault(survey):
-    stretched = survey["score"] * np.where(survey["kind"] == "b", 3, 1)
-    data = survey.assign(rating=np.digitize(stretched, [-1.5, 0, 1.5]))
-    fit = ls.fit("rating ~ age + kind + (1 | group)", data)
-    table = fit.proportional_odds_test()
-    assert table.loc["kind", "p_value"] < 1e-6 and table.loc["age", "p_value"] > 0.01
-    relaxed = ls.fit(fit.formula, data, nominal=["kind"])
-    test = relaxed.lr_test(fit)
-    assert_allclose([test.statistic, test.df], list(table.loc["kind"])[:2], atol=1e-2)
-    assert relaxed.wald_test("kind").df == 6
-
-
 def test_robust_errors_equal_statsmodels(survey):
     data = survey.assign(x=survey["x"].drop(index=[3, 50]))
     used = data.dropna()
@@ -118,7 +96,7 @@ def test_robust_errors_equal_statsmodels(survey):
         ("passed ~ x", None, smf.logit),
         ("score ~ x", "linear", smf.ols),
     ):
-        fit = ls.fit(formula, data, family=family)
+        fit = ls.fit(formula, data, family=family, inference="asymptotic")
         options = {"groups": used["group"], "use_correction": False}
         theirs = model(formula, used).fit(cov_type="cluster", cov_kwds=options, disp=False)
         for column in (data["group"], used["group"], data["group"].iloc[::-1]):

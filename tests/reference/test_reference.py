@@ -23,6 +23,7 @@ def fit_case(case, points):
         family=FAMILIES[case["family"]],
         method=METHODS.get(case["method"], "ml"),
         points=points,
+        inference="asymptotic",
         weights=case["weights"],
         nominal=case["nominal"] and [case["nominal"]],
         **({} if case["link"] == "identity" else {"link": case["link"]}),
@@ -82,3 +83,23 @@ def test_default_points_give_the_exact_integral_to_the_promised_accuracy(name):
         assert np.diag(fit.random_cov[group]) == pytest.approx(
             np.diag(random["cov"]), rel=0.005, abs=0.001
         )
+
+
+@pytest.mark.parametrize(
+    ("name", "rows"),
+    [("sleep_satterthwaite", "(index + 1) % 7 != 0"), ("two_stage_satterthwaite", "school <= 9")],
+)
+def test_degrees_of_freedom_and_type_three_tests_equal_lmertest(name, rows):
+    case = json.loads((HERE / "inference" / f"{name}.json").read_text())
+    fit = ls.fit(case["formula"], pd.read_csv(HERE / case["data"]).query(rows), family="linear")
+    coefficients, terms = pd.DataFrame(case["coefficients"]), pd.DataFrame(case["type3"])
+    tests = fit.wald_tests().loc[terms["term"]]
+    for ours, theirs, tolerance in (
+        (fit.bse, coefficients["Std. Error"], 1e-3),
+        (fit.df, coefficients["df"], 1e-3),
+        (fit.pvalues, coefficients["Pr(>|t|)"], 1e-2),
+        (tests["f_value"], terms["F value"], 1e-3),
+        (tests["df_denominator"], terms["DenDF"], 1e-3),
+        (tests["p_value"], terms["Pr(>F)"], 1e-2),
+    ):
+        np.testing.assert_allclose(ours, theirs, rtol=tolerance)

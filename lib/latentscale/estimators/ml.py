@@ -37,7 +37,7 @@ VARIANCE_SHARE = 0.005
 VARIANCE_FLOOR = 0.001
 _MARGIN = 0.5
 
-LAST_SHARE = 0.1
+LAST_SHARE = 0.2
 """Where the ladder ends short of that promise, its last two rungs must be this close, in standard
 errors. That happens to large variances, whose own errors are far above `VARIANCE_SHARE`."""
 
@@ -141,6 +141,7 @@ class _Climb:
     ) -> None:
         self.form, self.integrator, self.method, self.term = form, integrator, method, term
         self.iterations = self.evaluations = 0
+        self.rough = False
 
     def objective(self, phi: Floats) -> Evaluation:
         def likelihood(phi: Floats) -> Evaluation:
@@ -175,7 +176,10 @@ class _Climb:
                 if (failures := failures + 1) >= 3 and not _HARD_SPREAD < spread < RUNAWAY_SD:
                     return
                 phi = ascent.point if spread < RUNAWAY_SD and ascent.iterations else start
-            elif below is not None and self._agree(below, ascent, last=above is None):
+            elif below is not None and (
+                (agreed := self._agree(below, ascent)) or (above is None and _near(below, ascent))
+            ):
+                self.rough = not agreed
                 # One more rung is a cheaper way to an exact Hessian than differences are.
                 if not ascent.evaluation.exact and above is not None:
                     self.to(above, ascent.point)
@@ -192,17 +196,12 @@ class _Climb:
             )
             self.last = self.last._replace(converged=False, message=message)
 
-    def _agree(self, below: Ascent, above: Ascent, *, last: bool) -> bool:
+    def _agree(self, below: Ascent, above: Ascent) -> bool:
         form, hessian = self.form, above.evaluation.hessian
         assert hessian is not None
-        moved, change = (
-            above.point - below.point,
-            abs(above.evaluation.value - below.evaluation.value),
-        )
-        if last and abs(moved @ hessian @ moved) < LAST_SHARE**2 and change < LAST_SHARE:
-            return True
+        moved = above.point - below.point
         fixed = form.vector_map[form.layout.fixed]
-        errors = np.sqrt(((fixed @ invert_information(hessian)) * fixed).sum(axis=1))
+        errors = np.sqrt(np.abs(np.vecdot(fixed @ invert_information(hessian), fixed)))
         if (abs(fixed @ moved) > _MARGIN * ERROR_SHARE * errors).any():
             return False
         # In standard form too, so that small units do not hide a variance under the floor.
@@ -216,6 +215,7 @@ class _Climb:
             if (abs(after - before) > _MARGIN * allowed).any():
                 return False
         # Two coarse rules can agree on the estimates by chance, but hardly on this as well.
+        change = abs(above.evaluation.value - below.evaluation.value)
         return change < 0.01 + 1e-5 * abs(above.evaluation.value)
 
     def polish(self) -> None:
@@ -238,6 +238,7 @@ class _Climb:
             self.iterations,
             self.evaluations,
             last.remaining_step,
+            rough=self.rough,
         )
         vcov = invert_information(hessian) if last.converged and hessian is not None else None
         if self.method != "penalised":
@@ -249,3 +250,11 @@ class _Climb:
         loglik = last.evaluation.value - (self.term(phi).value if self.term else 0)
         effects = self.integrator.conditional_modes(phi)
         return form.estimate(phi, vcov, effects, loglik=loglik, record=record)
+
+
+def _near(below: Ascent, above: Ascent) -> bool:
+    """Whether two rungs are within `LAST_SHARE` of a standard error, and of a log-likelihood."""
+    moved, (value, _, hessian, _) = above.point - below.point, above.evaluation
+    assert hessian is not None
+    distance = abs(moved @ hessian @ moved) ** 0.5
+    return bool(max(distance, abs(value - below.evaluation.value)) < LAST_SHARE)

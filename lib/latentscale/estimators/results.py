@@ -30,6 +30,9 @@ class Record:
         Length of the Newton step not taken, in standard errors.
     separating : tuple of int
         Positions, in `Estimate.vector`, of the parameters that run to infinity.
+    rough : bool
+        The default ran out of quadrature points short of its usual accuracy, though within a fifth
+        of a standard error.
     """
 
     status: Status
@@ -41,6 +44,7 @@ class Record:
     evaluations: int = 0
     remaining_step: float = float("nan")
     separating: tuple[int, ...] = ()
+    rough: bool = False
 
     @property
     def converged(self) -> bool:

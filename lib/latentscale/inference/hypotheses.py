@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -10,13 +10,15 @@ import pandas as pd
 from latentscale.arrays import Floats
 from latentscale.data.columns import as_list
 from latentscale.errors import ModelError
-from latentscale.inference.nesting import check_nested
+from latentscale.inference.nesting import check_nested, dropped_effects
 from latentscale.inference.parameters import Parameters
 from latentscale.inference.summary import format_df
 from latentscale.inference.terms import independent_rows, term_effects
 from latentscale.messages import listing
 from latentscale.uncertainty.intervals import likelihood_ratio_p
-from latentscale.uncertainty.joint import Joint, joint_test
+from latentscale.uncertainty.joint import Joint, f_tail, joint_test
+
+_MANY_DF = 1000  # from here on, F and chi-square tests agree
 
 
 @dataclass(frozen=True)
@@ -103,9 +105,11 @@ def _wald(fit: Parameters, terms: Sequence[str], rows: Floats) -> ChiSquare:
 def lr_test(fit: Parameters, other: Parameters) -> ChiSquare:
     """The likelihood-ratio test of this fit and a nested one, in either order.
 
-    If the larger adds a variance, the p-value is corrected for the boundary. It is refused
-    for quasi-likelihood, penalised and robust fits, for fits on different rows, for REML fits
-    with different fixed effects, and for a Laplace fit against a more accurate one.
+    If the larger adds a variance, the p-value is corrected for the boundary. If it adds only
+    coefficients that rest on few clusters, small-sample inference takes the p-value from an F
+    distribution. The test is refused for fits that have no `aic`, for robust fits, for fits on
+    different rows, for REML fits with different fixed effects, and for a Laplace fit against a
+    more accurate one.
     """
     if not isinstance(other, Parameters):
         raise ModelError("lr_test() takes a second fit, as in full.lr_test(reduced).")
@@ -124,7 +128,35 @@ def lr_test(fit: Parameters, other: Parameters) -> ChiSquare:
         )
         if on_boundary > 1:
             note += " With several such variances that is conservative."
-    return ChiSquare("Likelihood-ratio test", 2 * gain, df, p_value, note)
+    test = ChiSquare("Likelihood-ratio test", 2 * gain, df, p_value, note)
+    fixed_only = df == len(large.params) - len(small.params) and (
+        large.estimate.nominal.shape == small.estimate.nominal.shape
+    )
+    if fixed_only and large.design.groups and large.sampling.small_sample:
+        return _with_few_clusters(test, large, dropped_effects(small.design, large.design))
+    return test
+
+
+def _with_few_clusters(test: ChiSquare, fit: Parameters, rows: Floats) -> ChiSquare:
+    """The likelihood-ratio test of some coefficients, on the Wald test's degrees of freedom.
+
+    In a balanced linear model the statistic is exactly J log(1 + q F / df), for J clusters. J is
+    df times the growth of the coefficients' variances under small-sample inference.
+    """
+    own = fit.estimate.layout.coefficients
+    effects = fit._vector[own].dot(rows)
+    if (wald := joint_test(effects)) is None or (df := wald.df_denominator) > _MANY_DF:
+        return test
+    asymptotic = rows @ fit.estimate.vcov[own, own] @ rows.T
+    growth = np.trace(np.linalg.solve(asymptotic, effects.covariance)) / test.df
+    f_value = df / test.df * math.expm1(min(test.statistic / (growth * df), 700))
+    return replace(
+        test,
+        f_value=f_value,
+        df_denominator=df,
+        p_value=f_tail(f_value, test.df, df),
+        note=f"F stands for chi-square({test.df}) = {test.statistic:.3f}, as clusters are few.",
+    )
 
 
 def check_has_likelihood(fit: Parameters) -> None:

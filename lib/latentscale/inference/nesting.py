@@ -35,6 +35,15 @@ def check_nested(small: Design, large: Design) -> int:
     return sum(f.z.shape[1] for f in outer.factors) - sum(f.z.shape[1] for f in inner.factors)
 
 
+def dropped_effects(small: Design, large: Design) -> Floats:
+    """(d, p) the combinations of the larger model's coefficients that the smaller sets to zero."""
+    outer = large.problem
+    sizes = np.linalg.norm(outer.linear_design, axis=0)
+    kept = np.linalg.lstsq(outer.linear_design / sizes, _on_rows_of(small, large).linear_design)[0]
+    rows = np.linalg.qr(kept, mode="complete")[0][:, kept.shape[1] :].T * sizes
+    return rows[:, int(outer.family == "ordinal") :]
+
+
 def _not_nested(small: Design, large: Design, lacking: list[str]) -> ModelError:
     return ModelError(
         f"The models are not nested: {small.formula} has {listing(lacking)}, which "

@@ -187,6 +187,11 @@ def _notes(fit: Parameters, tidy: pd.DataFrame, profile: bool) -> Iterator[str]:
             yield "Quasi-likelihood understates variances and effects when clusters are small."
         elif (fit.record.points or 1) == 1:
             yield "The Laplace approximation can misjudge variances when clusters are small."
+    if fit.record.rough:
+        yield (
+            f"The quadrature stopped at its limit of {fit.record.points} points, where the "
+            "estimates still moved by up to a fifth of a standard error."
+        )
     if any(group.terms != ("Intercept",) for group in groups):
         yield "With random slopes the ICC differs between rows; this one uses the mean variance."
     if len(groups) > 1:

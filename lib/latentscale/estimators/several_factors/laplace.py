@@ -17,6 +17,7 @@ from latentscale.estimators.standard_form import RandomEffects, StandardForm
 
 _MODE_TOLERANCE = 1e-12  # on the mean step, in posterior SDs
 _MAX_STEPS = 200
+_HOPELESS = -1e100  # a log-likelihood at which its derivatives overflow
 _SLOW = 1e-3  # a squared step that shrinks by less than this calls for a new factorisation
 
 
@@ -70,6 +71,11 @@ class SparseLaplace:
         here, last = self._at(upper, lower, self._mode), np.inf
         self._mode = np.zeros(system.size)  # where the next search starts if this one fails
         for _ in range(_MAX_STEPS):
+            if not here.value > _HOPELESS:
+                if not here.v.any():
+                    break
+                here = self._at(upper, lower, self._mode)
+                continue
             gradient = system.collect(here.scores) - here.v
             step = system.solve(gradient)
             if not gradient @ step < _SLOW * last:
