@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from benchmarks.harness import Result, Timed, check_agreement, duration, speed_up, time_ours
+from benchmarks.harness import Result, Timed, check_agreement, cost, speed_up, time_ours
 from benchmarks.peers import time_glmm, time_mixedlm, time_r
 from latentscale.simulation.bauer_sterba import FORMULA, Population
 
@@ -20,12 +20,6 @@ def _checked(ours: Timed, theirs: Timed | None) -> Timed | None:
     if theirs is not None:
         check_agreement(ours, theirs)
     return theirs
-
-
-def _cost(what: str, ours: Timed, base: str, of_base: Timed, limit: float | None) -> Result:
-    against = f"{base}: {duration(of_base.seconds)}"
-    ratio = ours.seconds / of_base.seconds
-    return Result(what, duration(ours.seconds), against, ratio, "× the time", at_most=limit)
 
 
 def run() -> Iterator[Result]:
@@ -55,11 +49,11 @@ def run() -> Iterator[Result]:
     yield speed_up(what, ours, "`MixedLM`", _checked(ours, time_mixedlm(ordinal)), 50)
     yield speed_up(what, ours, "`lmer`", _checked(ours, time_r("lmer", FORMULA, ordinal)), None)
 
-    yield _cost("200 × 20, 7 categories, 15 points", seven, "our binary", two, 2)
+    yield cost("200 × 20, 7 categories, 15 points", seven, "our binary", two, 2)
     for name, categories, logit in (("binary", 2, two), ("7 categories", 7, seven)):
         data = sample(200, 20, categories, "probit")
         probit = time_ours(FORMULA, data, link="probit", points=15)
-        yield _cost(f"200 × 20, {name}, probit, 15 points", probit, "our logit", logit, 3)
+        yield cost(f"200 × 20, {name}, probit, 15 points", probit, "our logit", logit, 3)
     for name, data, explicit in (("binary", binary, two), ("7 categories", ordinal, seven)):
         default = time_ours(FORMULA, data)
-        yield _cost(f"200 × 20, {name}, default settings", default, "15 points", explicit, None)
+        yield cost(f"200 × 20, {name}, default settings", default, "15 points", explicit, None)

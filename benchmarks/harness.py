@@ -71,11 +71,12 @@ def cpu_time(call: Callable[[], Any], budget: float = 1.0) -> tuple[float, Any]:
 
 
 def time_ours(formula: str, data: pd.DataFrame, **options: Any) -> Timed:
-    """A whole `ls.fit` call, up to its standard errors."""
+    """A whole `ls.fit` call, up to its standard errors. They are asymptotic, as the peers' are."""
+    options = {"inference": "asymptotic"} | options
 
     def call() -> Any:
         fit = ls.fit(formula, data, **options)
-        return fit, fit.bse
+        return fit, (fit.bse, fit.sampling.small_sample and fit.df)
 
     seconds, (fit, _) = cpu_time(call)
     return Timed(seconds, fit.params.drop("Intercept", errors="ignore").to_dict(), fit.llf)
@@ -95,6 +96,13 @@ def speed_up(
     ratio = theirs and theirs.seconds / ours.seconds
     against = f"{peer}: {duration(theirs.seconds) if theirs else 'not installed'}"
     return Result(what, duration(ours.seconds), against, ratio, "× as fast", at_least=target)
+
+
+def cost(what: str, ours: Timed, base: str, of_base: Timed, limit: float | None) -> Result:
+    """How many times the time of another of our own fits."""
+    against = f"{base}: {duration(of_base.seconds)}"
+    ratio = ours.seconds / of_base.seconds
+    return Result(what, duration(ours.seconds), against, ratio, "× the time", at_most=limit)
 
 
 def in_new_process(module: str, *arguments: object, **environment: str) -> list[float]:

@@ -130,8 +130,8 @@ def test_advice_on_the_estimator_names_the_option_of_compare(survey):
     separated = survey.assign(m=survey["y"])
     with pytest.raises(LatentScaleError, match='estimator="penalised"'):
         ls.compare(FORMULAS, separated)
-    with pytest.raises(LatentScaleError, match="estimator='reml'"):
-        ls.compare(FORMULAS, survey, estimator="reml")
+    with pytest.raises(LatentScaleError, match="estimator='exact'"):
+        ls.compare(FORMULAS, survey, estimator="exact")
 
 
 def test_arguments_of_the_wrong_type_are_explained(survey):

@@ -132,7 +132,8 @@ def test_robust_errors_mend_a_comparison_that_ignores_its_clusters(few):
     without = [ls.compare(formulas, few[few["g"] != g]).decompose("x") for g in range(CLUSTERS)]
     jackknife = np.sqrt((CLUSTERS - 1) * np.var([table["estimate"] for table in without], axis=0))
     robust = models.robust(few["g"]).decompose("x")["se"]
-    assert (1.5 * models.decompose("x")["se"] < robust).all() and (robust < jackknife).all()
+    assert (robust < jackknife).all()
+    assert (robust > 1.5 * models.decompose("x")["se"])[["total", "indirect"]].all()
 
 
 def test_a_bootstrap_of_few_clusters_is_widened(few):

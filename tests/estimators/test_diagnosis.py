@@ -46,7 +46,7 @@ def test_an_outcome_constant_within_clusters_has_no_finite_variance(points):
 @pytest.mark.parametrize(
     ("options", "cause"),
     [
-        ({"method": "reml"}, "Choose from"),
+        ({"method": "exact"}, "Choose from"),
         ({"points": 0}, "whole number"),
         ({"points": 2.5}, "whole number"),
         ({"method": "pql", "points": 5}, "quadrature only"),

@@ -8,7 +8,7 @@ import pytest
 from latentscale.errors import ModelError
 from latentscale.estimators import estimate
 from latentscale.inference.drawing import expand
-from latentscale.uncertainty.sandwich import sandwich
+from latentscale.uncertainty.sandwich import Units
 from plain import sample
 
 
@@ -21,9 +21,9 @@ def test_sampling_weights_count_in_the_likelihood_and_add_no_observations():
         weighted = replace(problem, sampling_weights=scale * weights)
         fit = estimate(weighted)
         assert fit.vector == pytest.approx(estimate(counted).vector, abs=1e-4)
-        errors.append(sandwich(weighted, fit, None).se)
+        errors.append(Units(weighted).sandwich(weighted, fit, corrected=False).se)
     assert errors[0] == pytest.approx(errors[1], rel=1e-3)
-    assert (errors[0] > 1.2 * sandwich(counted, fit, None).se).all()
+    assert (errors[0] > 1.2 * Units(counted).sandwich(counted, fit, corrected=False).se).all()
     assert [len(expand(one)[1]) for one in (weighted, counted)] == [len(weights), weights.sum()]
 
 

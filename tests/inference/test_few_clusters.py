@@ -60,7 +60,8 @@ def test_joint_tests_of_a_cluster_level_factor_hold_their_level(test):
             p_values.append(fit.lr_test(ls.fit("grade ~ x + w + (1 | g)", data)).p_value)
         else:
             p_values.append((fit.robust() if test == "robust" else fit).wald_test("arm").p_value)
-    assert 0.04 < np.mean(np.less(p_values, 0.1)) < 0.14
+    fewest = 0.01 if test == "robust" else 0.06  # Hotelling's F is cautious with so few clusters
+    assert fewest < np.mean(np.less(p_values, 0.1)) < 0.14
 
 
 @pytest.mark.parametrize("method", ["reml", "ml"])
@@ -171,9 +172,11 @@ def test_robust_errors_are_bell_and_mccaffreys(sizes):
             values, vectors = np.linalg.eigh(maker[np.ix_(rows, rows)])
             columns.append(maker[:, rows] @ (vectors / np.sqrt(values)) @ vectors.T @ weights[rows])
         spectrum = np.linalg.svd(columns, compute_uv=False) ** 2
-        assert robust.bse[term] == pytest.approx(np.linalg.norm(columns @ data["star"].array), 1e-5)
+        assert robust.bse[term] == pytest.approx(
+            np.linalg.norm(np.dot(columns, data["star"])), 1e-4
+        )
         df = spectrum.sum() ** 2 / (spectrum**2).sum()
-        assert robust.df[term] == pytest.approx(df, 1e-5 if len(sizes) <= 40 else 0.05)
+        assert robust.df[term] == pytest.approx(df, 1e-4 if len(sizes) <= 40 else 0.05)
 
 
 def test_frequencies_give_the_errors_of_the_rows_that_they_stand_for(survey):

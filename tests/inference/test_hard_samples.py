@@ -8,7 +8,7 @@ import pytest
 from benchmarks import sweep
 
 import latentscale as ls
-from latentscale.errors import SeparationError
+from latentscale.errors import DataError, SeparationError
 
 LIMITS = ["ci_low", "ci_high"]
 
@@ -68,7 +68,7 @@ def test_tiny_samples_are_refused_or_have_errors_that_mean_something():
         try:
             fit = ls.fit("y ~ x + (1 | g)", pd.DataFrame({"y": y, "x": x, "g": g}))
             errors.append(fit.estimate.standard_errors[1])
-        except SeparationError as error:
+        except (DataError, SeparationError) as error:
             refusals.append(str(error))
     assert len(errors) > 100 and max(errors) < 8
     assert any("almost perfectly" in one and 'method="penalised"' in one for one in refusals)

@@ -34,7 +34,7 @@ def advise(
     effects: Mapping[str, float] | None = None,
     link: str | None = None,
     points: int | None = None,
-    inference: str | None = None,
+    inference: str = "small-sample",
     seed: int = 0,
     progress: bool = True,
     **options: Unpack[PlanOptions],
@@ -55,8 +55,8 @@ def advise(
     link : {"logit", "probit", "cloglog"}, optional
     points : int, optional
         Quadrature points, as in `fit`.
-    inference : {"small-sample", "asymptotic"}, optional
-        As in `fit`. By default the pilot's, or else "small-sample".
+    inference : {"small-sample", "asymptotic"}
+        As in `fit`.
     seed : int
     progress : bool
         Whether to show a progress bar.
@@ -71,8 +71,6 @@ def advise(
     >>> list(advice.power_curve.columns)
     ['power', 'power_mcse', 'samples']
     """
-    if inference is None:
-        inference = getattr(pilot, "inference", "small-sample")
     request = Request.checked(
         effects=effects, link=link, points=points, inference=inference, seed=seed, **options
     )

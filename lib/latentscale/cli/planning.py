@@ -9,7 +9,13 @@ import latentscale as ls
 from latentscale.cli.errors import advice_as_flags
 from latentscale.cli.model_options import Json, Method, flag, given, show, with_flags
 from latentscale.errors import ModelError
-from latentscale.options import DesignOptions, ModelOptions, PlanOptions, ReadOptions
+from latentscale.options import (
+    DesignOptions,
+    InferenceOptions,
+    ModelOptions,
+    PlanOptions,
+    ReadOptions,
+)
 
 _EFFECT = "A true coefficient: within, between, interaction, or the pilot's. Repeat for more."
 
@@ -49,7 +55,7 @@ def advise(
             name = unused[0].replace("_", "-")
             raise ModelError(f"--{name} applies to pilot data, and no file was given.")
     options = given(PlanOptions, flags)
-    options.update(link=link, points=flags["points"], inference=flags["inference"], seed=seed)
+    options.update(link=link, points=flags["points"], seed=seed, **given(InferenceOptions, flags))
     with advice_as_flags(design=True):
         advice = ls.advise(pilot, effects=effects or None, progress=progress, **options)
     show(advice.to_dict() if as_json else advice)

@@ -172,8 +172,10 @@ class _Climb:
             if spread > RUNAWAY_SD and points > LADDER[2]:
                 return
             if not ascent.converged:
-                # A coarse rule can lack a maximum where the integral has one.
-                if (failures := failures + 1) >= 3 and not _HARD_SPREAD < spread < RUNAWAY_SD:
+                # A coarse rule can lack a maximum where the integral has one. A large variance
+                # can need many more points, which are worth trying where they are cheap.
+                hard = _HARD_SPREAD < spread < RUNAWAY_SD and self.integrator.dimensions <= 2
+                if (failures := failures + 1) >= 3 and not hard:
                     return
                 phi = ascent.point if spread < RUNAWAY_SD and ascent.iterations else start
             elif below is not None and (
@@ -257,4 +259,4 @@ def _near(below: Ascent, above: Ascent) -> bool:
     moved, (value, _, hessian, _) = above.point - below.point, above.evaluation
     assert hessian is not None
     distance = abs(moved @ hessian @ moved) ** 0.5
-    return bool(max(distance, abs(value - below.evaluation.value)) < LAST_SHARE)
+    return bool(distance < LAST_SHARE and abs(value - below.evaluation.value) < LAST_SHARE)

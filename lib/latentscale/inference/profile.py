@@ -63,7 +63,7 @@ def profile_limits(
             if own[later, later, 0] > 0 and own[earlier, earlier, 0] > 0:
                 own[later, earlier] = with_first(at, earlier, later).correlation_limits(at)
         # The restricted likelihood's interval can lie above ML's estimate.
-        sds = np.sqrt(estimate.covariances[at].diagonal())
+        sds = np.linalg.norm(estimate.roots[at], axis=1)
         np.fill_diagonal(own[:, :, 0], np.minimum(own[:, :, 0].diagonal(), sds))
     return limits
 
@@ -133,7 +133,7 @@ class _Profiler:
         def plane(sd: float) -> _Plane:
             return _Plane(row / unit, sd, 0 * row, 1.0)
 
-        estimate, largest = row @ self.top.phi / unit, self.surface.largest
+        estimate, largest = float(row @ self.top.phi / unit), self.surface.largest
         low, high = (self._limit(plane, estimate, end) for end in (0.0, largest))
         return unit * np.array([low, np.inf if high == largest else high])
 

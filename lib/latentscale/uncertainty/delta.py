@@ -55,7 +55,7 @@ class Quantity:
             df = reduce(np.minimum, map(self._df, guides), self._df(source))
             parts = parts + (self._variance(source) / total) ** 2 / df
         with np.errstate(divide="ignore", over="ignore"):
-            return 1 / parts
+            return np.round(1 / parts, 9)  # so that a count of clusters comes out whole
 
     @property
     def covariance(self) -> Floats:

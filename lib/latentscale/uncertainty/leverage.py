@@ -16,7 +16,7 @@ from latentscale.estimators.clusters import Clusters
 from latentscale.estimators.normal_approximation import NormalApproximation
 from latentscale.estimators.standard_form import StandardForm
 from latentscale.uncertainty.delta import Quantity, Source, square_root
-from latentscale.uncertainty.small_sample import location_axes
+from latentscale.uncertainty.small_sample import borrows_unseen, location_axes, restricted_peak
 
 UNITS = "units"
 """The name of the source of every error that is estimated from the spread between units."""
@@ -118,8 +118,11 @@ def corrected_influences(
     loadings, fixed = square_root(fitted.vcov), fitted.layout.fixed
     axes = location_axes(model, loadings, leverage.root)
     own, moved = (np.linalg.solve(model.form.fixed_map, m[fixed]) for m in (loadings, influences.T))
-    added = leverage.correction(np.linalg.lstsq(own, moved)[0].T @ axes)
-    return influences + added @ (loadings @ axes).T, leverage.guide(loadings, axes)
+    scores = np.linalg.lstsq(own, moved)[0].T @ axes
+    corrected = scores + leverage.correction(scores)
+    if borrows_unseen(problem, fitted):
+        corrected = corrected @ restricted_peak(model, model.theta).borrowing(leverage.root)
+    return influences + (corrected - scores) @ (loadings @ axes).T, leverage.guide(loadings, axes)
 
 
 def _correction(times_leverage: Callable[[Floats], Floats], start: Floats) -> Floats:

@@ -33,7 +33,7 @@ class Bound(NamedTuple):
     df: float
 
 
-class _Peak(NamedTuple):
+class Peak(NamedTuple):
     """The top of the approximation's restricted likelihood."""
 
     theta: Floats
@@ -42,6 +42,17 @@ class _Peak(NamedTuple):
     drift: Floats
     """(p, t) how the coefficients move with each of the variances' errors."""
     changes: Floats
+
+    def borrowing(self, root: Floats) -> Floats:
+        """(p, p) the factor by which the `drift` enlarges the errors of another such `root`."""
+        turn = _polar(np.linalg.solve(root, self.root))[1]
+        return _polar(np.hstack([turn, 2**0.5 * turn @ self.drift]))[0]
+
+
+def borrows_unseen(problem: Problem, fitted: Estimate) -> bool:
+    """Whether a fit estimates a correlation, and its covariance takes that as known."""
+    correlated = any(np.tril(factor.free, -1).any() for factor in problem.factors)
+    return correlated and not fitted.vcov[fitted.layout.random].any()
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,14 +88,13 @@ def small_sample(problem: Problem, fitted: Estimate, name: str = "fit") -> Quant
     restricted, theta = fitted.record.method in RESTRICTED_METHODS, model.theta
     if not restricted and len(theta):
         theta = model.peak(False, theta).point
-    peak = _restricted_peak(model, theta)
+    peak = restricted_peak(model, theta)
     before = peak.root if restricted else model.solve(False, theta)[1]
 
     # Symmetric factors, so that the errors keep their correlations with those of the variances.
     growth, turn = _polar(np.linalg.solve(before, peak.root))
-    correlated = any(np.tril(factor.free, -1).any() for factor in problem.factors)
-    if correlated and not fitted.vcov[fitted.layout.random].any():
-        growth = growth @ _polar(np.hstack([turn, 2**0.5 * turn @ peak.drift]))[0]
+    if borrows_unseen(problem, fitted):
+        growth = growth @ peak.borrowing(before)
     loadings = square_root(fitted.vcov)
     axes = location_axes(model, loadings, before)
     loadings = loadings + loadings @ axes @ (growth - np.eye(len(growth))) @ axes.T
@@ -108,7 +118,8 @@ def _polar(matrix: Floats) -> tuple[Floats, Floats]:
     return (left * sizes) @ left.T, left @ right
 
 
-def _restricted_peak(model: NormalApproximation, theta: Floats) -> _Peak:
+def restricted_peak(model: NormalApproximation, theta: Floats) -> Peak:
+    """Climb from theta, and differentiate the coefficients and their covariance at the top."""
     spread = np.empty((0, 0))
     if len(theta):
         ascent = model.peak(True, theta)
@@ -125,7 +136,7 @@ def _restricted_peak(model: NormalApproximation, theta: Floats) -> _Peak:
     changes = np.tensordot(spread / step, slopes, (0, 0))
     if (freedom := model.freedom(True)) is not None:
         changes = np.concatenate([changes, [identity * (2 / freedom) ** 0.5]])
-    return _Peak(theta, root, drift @ spread / step, changes)
+    return Peak(theta, root, drift @ spread / step, changes)
 
 
 def _bounds(model: NormalApproximation, root: Floats) -> tuple[Bound, ...]:

@@ -56,6 +56,7 @@ class SparseLaplace:
         table[intervals.UPPER], table[intervals.LOWER] = upper - shift, lower - shift
         intervals.evaluate(link, table, len(shift))
         value = intervals.log_likelihood(table, weights) - 0.5 * float(v @ v)
+        value = value if _HOPELESS < value < np.inf else -np.inf
         return _Mode(v, value, intervals.cut_derivatives(link, table, weights))
 
     def _find_mode(self, phi: Floats) -> _Mode | None:
@@ -70,12 +71,9 @@ class SparseLaplace:
         system.set_roots(self.form.roots(phi))
         here, last = self._at(upper, lower, self._mode), np.inf
         self._mode = np.zeros(system.size)  # where the next search starts if this one fails
+        if here.value == -np.inf and (here := self._at(upper, lower, self._mode)).value == -np.inf:
+            return None
         for _ in range(_MAX_STEPS):
-            if not here.value > _HOPELESS:
-                if not here.v.any():
-                    break
-                here = self._at(upper, lower, self._mode)
-                continue
             gradient = system.collect(here.scores) - here.v
             step = system.solve(gradient)
             if not gradient @ step < _SLOW * last:
