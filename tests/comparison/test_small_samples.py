@@ -93,7 +93,14 @@ def test_small_sample_khb_corrects_the_path_for_leverage_and_takes_its_degrees_o
     df = (of_effect + of_path) ** 2 / (
         of_effect**2 / models.full.df["m"] + of_path**2 / path.df["x"]
     )
-    assert multiple(row) == pytest.approx(stats.t.ppf(0.975, df))
+    # The limits are the extremes of the product over the two factors' joint region.
+    angles = np.linspace(0, 2 * np.pi, 10_000)
+    errors = stats.t.ppf(0.975, df) * np.array([np.cos(angles), np.sin(angles)])
+    products = path.params["x"] + path.bse["x"] * errors[0]
+    products *= models.full.params["m"] + models.full.bse["m"] * errors[1]
+    for limits in (row, models.mediators("x").loc["via m"]):
+        expected = pytest.approx([products.min(), products.max()], rel=1e-4)
+        assert list(limits[["ci_low", "ci_high"]]) == expected
 
 
 @pytest.mark.parametrize("method", ["posterior", "khb", "y-standardised"])

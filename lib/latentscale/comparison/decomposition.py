@@ -8,12 +8,18 @@ import pandas as pd
 
 from latentscale.comparison.analysis import Analysis
 from latentscale.comparison.common_scale import CommonScale, ScaledModel
-from latentscale.comparison.effects import Effect, effect, mediated_parts, mediator_loadings
+from latentscale.comparison.effects import (
+    Effect,
+    effect,
+    indirect_product,
+    mediated_parts,
+    mediator_loadings,
+)
 from latentscale.data.design import Design
 from latentscale.errors import ModelError
 from latentscale.messages import listing
 from latentscale.uncertainty.delta import Quantity, known
-from latentscale.uncertainty.intervals import ratio_limits
+from latentscale.uncertainty.intervals import product_limits, ratio_limits
 
 SHARE, REWEIGHTING = "share mediated", "reweighting"
 
@@ -119,7 +125,7 @@ def _decompose_column(
         effects = effect(solution, pair, columns)
         if not detail:
             return list(effects)
-        parts = parts_of(solution) if mediators else []
+        parts = [part.estimate for part in parts_of(solution)] if mediators else []
         rest = effects.indirect - sum(parts, known(0.0))
         return [*effects, *parts, rest, effects.indirect / joint_total(solution)]
 
@@ -130,8 +136,14 @@ def _decompose_column(
     table = analysis.table(statistic, alpha, resample=resample)
     extra = [*mediators, REWEIGHTING, SHARE] if detail else []
     table.index = pd.Index([*Effect._fields, *extra], name="effect")
+    solution, full, sampling = analysis.solution, analysis.problems[-1], analysis.full.sampling
+    clustered = sampling.small_sample and sampling.units(full).clusterings
+    if clustered and not resample and solution.regressions is not None:
+        products = [indirect_product(solution, full, pair, columns)]
+        products += parts_of(solution) if mediators else []
+        for row, product in zip(["indirect", *mediators], products, strict=True):
+            table.loc[row, ["ci_low", "ci_high"]] = product_limits(*product, alpha)
     if detail and not resample:
-        solution = analysis.solution
         indirect, total = effect(solution, pair, columns).indirect, joint_total(solution)
         table.loc[SHARE, ["ci_low", "ci_high"]] = ratio_limits(indirect, total, alpha)
 

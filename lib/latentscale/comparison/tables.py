@@ -136,6 +136,9 @@ class ComparedModels:
         The mediators are the terms that the `second` model adds; terms in both are covariates.
         A term of several columns, such as a factor, gets a block of rows for each.
 
+        An indirect effect is a product of two estimates, whose distribution is skewed. With
+        clusters, small-sample inference allows for that, so its interval is not symmetric.
+
         Parameters
         ----------
         detail : bool

@@ -1,5 +1,6 @@
 """Intervals and p-values, from estimates with their standard errors and degrees of freedom."""
 
+from collections.abc import Callable
 from numbers import Real
 from typing import Any, NamedTuple
 
@@ -8,9 +9,10 @@ from scipy.special import chdtrc, expit, logit, ndtr, ndtri, stdtr, stdtrit
 
 from latentscale.arrays import Floats
 from latentscale.errors import ModelError
-from latentscale.uncertainty.delta import Quantity
+from latentscale.uncertainty.delta import Quantity, stack
 
 _NORMAL_DF = 1e9  # past this, Student's distribution is the normal to nine digits
+_ANGLES = 2000
 
 
 class Uncertain(NamedTuple):
@@ -91,6 +93,30 @@ def ratio_limits(part: Quantity, whole: Quantity, alpha: float) -> tuple[float, 
     centre = (part.value * whole.value - quantile**2 * covariance) / square
     width = np.sqrt(max(centre**2 - (part.value**2 - (quantile * part.se) ** 2) / square, 0.0))
     return float(centre - width), float(centre + width)
+
+
+def product_limits(
+    product: Quantity, factors: Quantity, error: Callable[[Floats], Quantity], alpha: float
+) -> tuple[float, float]:
+    """Limits for a sum of products a'b, whose distribution is skewed unless a or b is precise.
+
+    `factors` is b, and `error` gives the error of a'b for a known b. The limits are the least and
+    the most that the product can be while the two sides' errors together stay within the critical
+    value. For one product, that is its profile-likelihood interval.
+    """
+    from_a = error(factors.value)
+    from_b = product - from_a
+    sizes = np.array([from_a.se, from_b.se])
+    if not sizes.all():
+        low, high = wald_limits(product, alpha)
+        return float(low), float(high)
+    pull = stack([factors, from_b]).covariance[-1, :-1]
+    bend = stack([error(pull), from_a]).covariance[0, 1] / sizes.prod()
+    angles = np.linspace(0, 2 * np.pi, _ANGLES, endpoint=False)
+    errors = critical_value(alpha, product.df) * np.array([np.cos(angles), np.sin(angles)])
+    sizes *= product.se / np.linalg.norm(sizes)  # robust errors of the two sides can correlate
+    values = product.value + sizes @ errors + bend * errors.prod(axis=0)
+    return float(values.min()), float(values.max())
 
 
 def expanded_tail(alpha: float, units: float) -> float:

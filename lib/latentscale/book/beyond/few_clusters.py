@@ -16,7 +16,7 @@ import pandas as pd
 from pydantic import BaseModel, Field, FiniteFloat
 
 from latentscale.arrays import Floats
-from latentscale.comparison.effects import Effect, effect
+from latentscale.comparison.effects import Effect, effect, indirect_product
 from latentscale.comparison.methods import solve
 from latentscale.errors import ConvergenceError
 from latentscale.estimators import LINKS, Estimate, Factor, Problem, estimate
@@ -24,7 +24,7 @@ from latentscale.inference.profile import profile_limits
 from latentscale.inference.standardisation import residual_factor
 from latentscale.study.streams import stream
 from latentscale.uncertainty.delta import Quantity
-from latentscale.uncertainty.intervals import interval_columns, wald_limits
+from latentscale.uncertainty.intervals import interval_columns, product_limits, wald_limits
 from latentscale.uncertainty.sampling import Sampling
 
 ESTIMATORS = ("ml_z", "default", "robust_z", "robust", "reml", "pql", "linear")
@@ -154,7 +154,11 @@ class FewClusters(BaseModel):
             yield from _failed(Effect._fields, "failed")
             return
         for parameter, one in effect(solution, (0, 1), (w, w))._asdict().items():
-            yield _row(parameter, one, fit.record.status)
+            row = _row(parameter, one, fit.record.status)
+            if parameter == "indirect" and sampling.small_sample:
+                product = indirect_product(solution, full, (0, 1), (w, w))
+                row["ci_low"], row["ci_high"] = product_limits(*product, _ALPHA)
+            yield row
 
 
 def _row(parameter: str, one: Quantity, status: str) -> Row:
