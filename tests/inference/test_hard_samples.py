@@ -80,6 +80,6 @@ def test_a_large_variance_is_fitted_at_the_limit_of_points_and_says_so():
     assert fit.record.rough and "limit of 187 points" in str(fit.summary(profile=False))
 
 
-@pytest.mark.parametrize("seed", [*range(30, 50), 265, 533])
+@pytest.mark.parametrize("seed", [*range(30, 50), 265, 533, 1441])
 def test_a_slice_of_the_sweep(seed):
     assert sweep.outcome(seed)[0] in sweep.FINE

@@ -47,7 +47,8 @@ BLOCK_ROWS = 6000
 """Whole clusters are worked on in blocks of about this many rows: the unit of a thread's work,
 and small enough to stay in cache."""
 
-_MODE_TOLERANCE = 1e-10
+# Far in the tail of cloglog, a search can fail for its start or for rounding. It gets a second try.
+_MODE_TOLERANCES = (1e-10, 1e-5)
 
 # Below this coarseness (see `rule_derivatives`), standard errors from Louis's Hessian are usually
 # within 0.3% of those from the Hessian of the rule itself.
@@ -106,12 +107,13 @@ class Block:
     def adapt(self, upper: Floats, lower: Floats, loadings: Floats) -> Floats | None:
         """Move the nodes to the modes, from where they were. Return the table of intervals."""
         table = np.empty((TABLE_ROWS, len(upper)))
-        if find_modes(
-            self.link, self.starts, upper, lower, loadings, self.rows.weights,
-            _MODE_TOLERANCE, self.centres, self.scales, table,
-        ):  # fmt: skip
-            return table
-        self.centres[:] = 0.0
+        for tolerance in _MODE_TOLERANCES:
+            if find_modes(
+                self.link, self.starts, upper, lower, loadings, self.rows.weights,
+                tolerance, self.centres, self.scales, table,
+            ):  # fmt: skip
+                return table
+            self.centres[:] = 0.0
         return None
 
     def sum_nodes(
