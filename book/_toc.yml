@@ -32,6 +32,7 @@ parts:
 
   - caption: Beyond the papers
     chapters:
+      - file: beyond/few-clusters
       - file: beyond/penalised
       - file: beyond/estimators
       - file: beyond/limitations

@@ -1,9 +1,10 @@
 import numpy as np
 import pandas as pd
+import pytest
 from markdown_it import MarkdownIt
 
 from latentscale import plotting
-from latentscale.book import display
+from latentscale.book import claims, display
 from latentscale.book.looks import LOOKS, looks
 
 MARKUP = '<b id="x">*a* & [b](c)</b>'
@@ -41,3 +42,16 @@ def test_an_unknown_estimator_gets_a_colour_of_its_own():
     }
     assert len(set(colours.values())) == 4
     assert colours["logistic_ml"] == LOOKS["logistic_ml"].colour
+
+
+@pytest.mark.parametrize(
+    ("value", "shown"),
+    [(80, "It is low."), (90, "too few"), (99, "contradict"), (float("nan"), "cannot test")],
+)
+def test_a_finding_stands_only_while_its_claim_holds(monkeypatch, value, shown):
+    said = []
+    monkeypatch.setattr(claims, "say", said.append)
+    claims.finding(
+        "It is low.", claims.Claim("low.", "rate", claims.Evidence(value, 1, 9), "<", 90)
+    )
+    assert len(said) == 1 and shown in said[0]

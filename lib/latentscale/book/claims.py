@@ -9,6 +9,12 @@ import pandas as pd
 from latentscale.book.display import number, say, show_table, with_error
 from latentscale.study.evidence import side
 
+_DOUBTS = {
+    "fails": "These results contradict a claim that stood here",
+    "too close to call": "These results are too few to settle a claim that stood here",
+    "not tested": "These results cannot test a claim that stood here",
+}
+
 
 class Evidence(NamedTuple):
     """A simulated figure, its Monte Carlo error, and the samples behind it."""
@@ -52,6 +58,16 @@ class Claim:
             return "not tested"
         found = side(value, mcse, self.limit) * (-1 if self.relation == "<" else 1)
         return ("too close to call", "holds", "fails")[found]
+
+
+def finding(text: str, *claims: Claim) -> None:
+    """Show a finding, in Markdown, if its claims hold. Otherwise show how each other one stands."""
+    if not (doubtful := [claim for claim in claims if claim.verdict != "holds"]):
+        say(text)
+    for claim in doubtful:
+        value, mcse, n = claim.evidence
+        figure = f" The {claim.measure} is {with_error(value, mcse, 1)}, from {n:,} samples."
+        say(f"*{_DOUBTS[claim.verdict]}: {claim.statement}*" + figure * (n > 0))
 
 
 def overall(claims: list[Claim]) -> str:

@@ -43,6 +43,14 @@ LOOKS = {
     "logistic_ml_partial": Look("ML, partial odds", plotting.INDIGO, ">"),
     "gee": Look("GEE, exchangeable", plotting.OLIVE, "*"),
     "gee_independence": Look("GEE, independence", plotting.WINE, "X"),
+    # Errors for few clusters.
+    "default": Look("Default", plotting.BLUE, "D"),
+    "ml_z": Look("ML with z", plotting.GREY, "X"),
+    "robust": Look("Robust", plotting.PINK, "^"),
+    "robust_z": Look("Robust with z", plotting.WINE, "v"),
+    "reml": Look("REML", plotting.SKY, "P"),
+    "pql": Look("PQL", plotting.VERMILION, "o"),
+    "linear": Look("Linear model", plotting.GREEN, "s"),
     # Ways to put nested models on one scale.
     "posterior": Look("Posterior", plotting.BLUE, "D"),
     "khb": Look("KHB", plotting.VERMILION, "o"),

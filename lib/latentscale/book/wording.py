@@ -31,6 +31,7 @@ _PHRASES = {
     "effect_size": "{} effects",
     "departure": "a departure of {}",
     "x_between": "a between-cluster share of {}",
+    "outcome": "{} outcome",
     "icc": "ICC {}",
     "omitted": "{} m",
     "level": "m at {} level",

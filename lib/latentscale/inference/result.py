@@ -44,6 +44,8 @@ class Fit(Parameters):
         The model's arrays, their names, and the rows used and dropped.
     estimate : Estimate
         The estimator's own result, as arrays. Its errors are asymptotic and model-based.
+    sampling : Sampling
+        How its errors are found, which `inference` and `clustered_by` tell.
     points : int or None
         The quadrature points that were asked for. `record.points` has those that were used.
     clustered_by : str or None

@@ -1,0 +1,86 @@
+"""The results of the study of few clusters, as its chapter shows them."""
+
+from typing import Any
+
+import pandas as pd
+
+from latentscale.book.claims import Evidence
+from latentscale.book.display import percent
+from latentscale.book.findings import Findings, clearly, select
+from latentscale.book.looks import label
+from latentscale.book.wording import figures_of, in_layout
+from latentscale.study import load_results, load_study
+
+STUDIES = ("few_clusters", "few_clusters_linear")
+
+LOWEST, HIGHEST = 0.93, 0.975
+"""The coverage that a 95% interval should keep within."""
+
+NEAR_ZERO = 0.05
+"""An ICC below this is near zero."""
+
+TERMS = {
+    "w": "w, by cluster",
+    "m": "m, the mediator",
+    "x": "x, by row",
+    "x:w": "x × w, across levels",
+    "total": "Total effect of w",
+    "direct": "Direct effect of w",
+    "indirect": "Indirect effect of w",
+}
+SDS = {"sd_intercept": "Intercept SD", "sd_slope": "Slope SD"}
+
+
+class Coverage(Findings):
+    """Both studies together."""
+
+    @classmethod
+    def of_both(cls) -> "Coverage":
+        rows = pd.concat(map(load_results, STUDIES), ignore_index=True)
+        return cls(rows, list(load_study(STUDIES[0]).factors))
+
+    def evidence(self, measure: str, parameter: str, estimator: str, **levels: Any) -> Evidence:
+        """A measure in per cent, averaged over the conditions that have these `levels`."""
+        found = self.measures([], [parameter], estimator=estimator, **levels)
+        return Evidence.of(found.iloc[0] if len(found) else None, measure, 100)
+
+    def by_clusters(self, terms: dict[str, str], **levels: Any) -> pd.DataFrame:
+        """Coverage as text, with a row per term and estimator and a column per cluster count."""
+        found = self.measures(["parameter", "clusters"], list(terms), **levels)
+        order = found["parameter"].astype(str).map(list(terms).index)
+        found = found.assign(order=order).sort_values(["order", "estimator", "clusters"])
+        found = found.assign(
+            text=figures_of(found, "coverage"),
+            term=found["parameter"].astype(str).map(terms),
+            method=found["estimator"].astype(str).map(label),
+        )
+        down = ["term", "method"] if found["method"].nunique() > 1 else ["term"]
+        return in_layout(found, down, ["clusters"])
+
+    def extremes(self, **levels: Any) -> pd.DataFrame:
+        """Per term, the default's lowest and highest coverage in any one condition."""
+        rows = {}
+        for term, name in (TERMS | SDS).items():
+            cells = select(self.summary, estimator="default", parameter=term, **levels)
+            if len(cells := cells.dropna(subset="coverage")):
+                rows[name] = {
+                    "Conditions": len(cells),
+                    "Lowest": percent(cells["coverage"].min(), 1),
+                    "Highest": percent(cells["coverage"].max(), 1),
+                    "Too low": len(clearly(cells, "coverage", below=LOWEST)),
+                    "Too high": len(clearly(cells, "coverage", above=HIGHEST)),
+                }
+        return pd.DataFrame.from_dict(rows, orient="index")
+
+    def variance_shares(self, **levels: Any) -> Findings:
+        """The estimates of the intercept's variance, as shares of the truth."""
+        rows = select(self.rows, parameter="sd_intercept", **levels)
+        shares = (rows["estimate"] / rows["truth"]) ** 2
+        return Findings(rows.assign(estimate=shares, truth=1.0), self.factors)
+
+
+def designs() -> pd.DataFrame:
+    """What each level of the factor `design` sets, from the params file."""
+    values = (condition.values for condition in load_study(STUDIES[0]).conditions)
+    columns = ["sizes", "icc", "slope_sd", "mediator_between"]
+    return pd.DataFrame(values).drop_duplicates("design").set_index("design")[columns]
