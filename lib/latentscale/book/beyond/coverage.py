@@ -81,6 +81,7 @@ class Coverage(Findings):
 
 def designs() -> pd.DataFrame:
     """What each level of the factor `design` sets, from the params file."""
-    values = (condition.values for condition in load_study(STUDIES[0]).conditions)
+    study = load_study(STUDIES[0])
+    values = map(study.flat, study.conditions)
     columns = ["sizes", "icc", "slope_sd", "mediator_between"]
     return pd.DataFrame(values).drop_duplicates("design").set_index("design")[columns]
