@@ -186,7 +186,7 @@ def test_frequencies_give_the_errors_of_the_rows_that_they_stand_for(survey):
         repeated = ls.fit(formula, few.loc[few.index.repeat(few["count"])])
         for one, other in ((counted, repeated), (counted.robust(), repeated.robust())):
             assert_allclose(one.bse, other.bse, rtol=1e-4)
-            assert_allclose(1 / one.df, 1 / other.df, rtol=0.15, atol=1e-6)
+            assert_allclose(1 / one.df, 1 / other.df, rtol=1e-3, atol=1e-6)
 
 
 def test_reml_of_a_binary_model_nears_that_of_its_cluster_logits():

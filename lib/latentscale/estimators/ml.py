@@ -167,6 +167,8 @@ class _Climb:
         check_nodes(LADDER[0], self.integrator.dimensions)
         ladder = [k for k in LADDER if k**self.integrator.dimensions <= limits.MAX_NODES]
         for points, above in zip_longest(ladder, ladder[1:]):
+            if above is None and below and self.last is below and self._far_from(below, points):
+                break  # the dearest rung, and it could agree with the one below only by chance
             ascent = self.to(points, phi, 10 * TOLERANCE, _RUNG_ITERATIONS)
             spread = random_spread(self.form, ascent.point)
             if spread > RUNAWAY_SD and points > LADDER[2]:
@@ -197,6 +199,11 @@ class _Climb:
                 f"Give points={self.points} or another number to accept an approximation"
             )
             self.last = self.last._replace(converged=False, message=message)
+
+    def _far_from(self, below: Ascent, points: int) -> bool:
+        """Whether a finer rule moves the log-likelihood at the estimates of `below` by over 1."""
+        self.points = points
+        return abs(self.objective(below.point).value - below.evaluation.value) > 1
 
     def _agree(self, below: Ascent, above: Ascent) -> bool:
         form, hessian = self.form, above.evaluation.hessian
