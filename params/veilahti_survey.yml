@@ -1,5 +1,5 @@
 # Veilahti (2017), Tables 8 and 9: his design, on OTHER DATA. He used the European Social Survey,
-# which needs a registration. To run it on your own copy, see own_data/veilahti_ess.yml.
+# which needs a registration. Given your own copy, own_data/veilahti_ess.yml takes this one's place.
 title: Rescaled binary models against the latent propensity, in a survey
 notebook: veilahti_survey
 seed: 20174

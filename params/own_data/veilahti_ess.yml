@@ -1,8 +1,6 @@
 # Veilahti (2017), Tables 8 and 9, on your own copy of round 6 of the European Social Survey.
-# The book's build does not run this folder. Put your two files here, check the codes below
-# against your codebook, and run
-#     latentscale run params/own_data/veilahti_ess.yml --profile paper
-# The chapter "Veilahti's survey analysis" shows how to get the tables.
+# Put the two `inputs` in this folder, and check the codes below against your codebook. From then
+# on `make book` runs this study, and the survey chapter and the scorecard use it.
 title: Rescaled binary models against the latent propensity, in the ESS
 notebook: veilahti_survey
 seed: 20174
@@ -26,9 +24,12 @@ factors: # each level is a name under `variables`
 settings:
   source: round 6 of the European Social Survey (ESS)
   link: probit
-  # Four characters of a NUTS code are its NUTS 2 region. Some countries report NUTS 1 only (see
-  # `regunit`); their regions stay as they are.
-  context: {column: region, characters: 4, missing: ["99999"]}
+  # Four characters of a NUTS code are its NUTS 2 region. These countries give the paper's 36,402
+  # respondents: all that report such regions, but for Iceland and Switzerland.
+  context:
+    column: region
+    characters: 4
+    countries: [BE, BG, CZ, DK, EE, ES, FI, FR, HU, IE, IT, LT, NL, "NO", PL, PT, SE, SI, SK]
   # `columns` are averaged. A code that is neither `valid` nor `missing` stops the run. `event` is
   # the range that counts as 1; variables without one are standardised. The paper gives no
   # cut-points and defines neither neuroticism nor father's status: these are our guesses.

@@ -1,84 +1,164 @@
-"""The one rule by which a published number counts as reproduced, and the scorecard's rows."""
+"""The one rule that gives a published number its verdict, and the scorecard's rows."""
+
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from latentscale.book.display import in_words
+
+
+class Band(NamedTuple):
+    """How far from print still counts as close: the larger of two distances."""
+
+    numbers: str
+    absolute: float = 0.0
+    relative: float = 0.0
+
+
+BANDS = {
+    "count": Band("A count"),
+    "share": Band("A share of variance: an ICC or an effect size", 0.02),
+    "estimate": Band("An estimate, or the mean of many", 0.02, 0.05),
+    "spread": Band("An SD, a sum of squares, or another size of error", relative=0.2),
+    "percent": Band("One coefficient in percent of another", 1.0),
+    "variance percent": Band("One variance in percent of another", 5.0),
+    "agreement": Band("The percentage of signs that agree", 0.1),
+}
+"""By the `kind` of number. None depends on our results."""
+
+WIDEST = Band("Any number", 0.05, 0.25)
+"""A band is never wider than this, nor narrower than the rounding of print."""
+
 STANDARD_ERRORS = 3.0
 """Half-width of the allowance for chance. Of 1,000 true matches, about 3 fall outside it."""
 
-VERDICTS = ("reproduced", "differs", "misprint", "not comparable")
+VERDICTS = ("reproduced", "inconclusive", "differs", "misprint", "impossible", "not comparable")
+
+MARKS = {"inconclusive": "?", "differs": "≠", "misprint": "†", "impossible": "‡"}
+"""What stands beside a published number in a chapter's table."""
 
 COLUMNS = (
-    *("paper", "table", "entry", "relation", "published", "decimals", "ours", "mcse", "n"),
-    *("difference", "tolerance", "verdict", "reason"),
+    *("paper", "table", "entry", "kind", "relation", "published", "decimals", "ours", "mcse", "n"),
+    *("difference", "band", "chance", "verdict", "reason"),
 )
 
-UNEXPLAINED = "No cause is known."
+UNEXPLAINED = "Unexplained."
 NOT_RUN = "These results do not include the paper's conditions for this entry."
+NO_ERROR = "Too few replications for a Monte Carlo error."
+IMPRECISE = "Ours is close, but too imprecise to count."
+MAYBE_CHANCE = "Ours is not close, but chance could explain the gap."
 
 
 def score(entries: pd.DataFrame, *, paper: str, table: str) -> pd.DataFrame:
     """`entries` with the scorecard's `COLUMNS` added.
 
-    An entry is reproduced when it lies within half a unit of its last printed digit plus
-    `STANDARD_ERRORS` standard errors of the difference between the two studies. A printed bound
-    is reproduced when ours is on its right side or within that tolerance of it.
+    An entry is *reproduced* when it lies within its `band`, and our error is at most half of that.
+    It *differs* when it lies outside both the band and `chance`: half a unit of the last printed
+    digit plus `STANDARD_ERRORS` errors of the difference. Otherwise it is *inconclusive*. On the
+    right side of a printed bound, the `difference` is zero.
 
     Parameters
     ----------
     entries : DataFrame
         A table from `load_published` with these columns added.
 
-        - `entry`: which number this is, in words.
+        - `entry`: which number this is, in words. `kind`: a key of `BANDS`.
         - `ours`: NaN makes the entry "not comparable".
         - `mcse`, `n`: our Monte Carlo standard error (0 if nothing is simulated) and count.
         - `published_mcse`: the paper's error. For the same design it is
           `mcse * sqrt(our replications / theirs)`.
-        - `reason` (optional): the likely cause, shown only if the entry is not reproduced.
-        - `misprint` (optional): True where the paper itself shows the number to be wrong. The
-          verdict is "misprint" only if we differ from it too.
+
+        These may be added too, as text that is empty or missing where it does not apply.
+
+        - `cause`: a tested or proved reason for the gap, shown if the entry differs.
+        - `withheld`: why the entry gets no verdict from our results.
+        - `misprint`, `impossible`: what shows the number to be wrong, whatever our results.
     """
-    ours, published, relation = entries["ours"], entries["value"], entries["relation"]
-    difference = ours - published
-    chance = STANDARD_ERRORS * np.hypot(entries["mcse"], entries["published_mcse"])
-    tolerance = 0.5 * 10.0 ** -entries["decimals"] + chance
-    misprint = entries.get("misprint", False)
-    verdict = np.select(
-        [
-            difference.isna() | tolerance.isna(),
-            distance(ours, published, relation) <= tolerance + 1e-12,
-            np.broadcast_to(misprint, len(entries)).astype(bool),
-        ],
-        ["not comparable", "reproduced", "misprint"],
-        "differs",
+    ours, published, mcse = entries["ours"], entries["value"], entries["mcse"]
+    rounding = 0.5 * 10.0 ** -entries["decimals"]
+    difference = gap(ours, published, entries["relation"])
+    band = band_of(entries)
+    chance = rounding + STANDARD_ERRORS * np.hypot(mcse, entries["published_mcse"])
+    close = difference.abs() <= band + 1e-12
+    inside_bound = (ours - published - difference).abs()
+    cause, withheld, misprint, impossible = (
+        entries.get(name, pd.Series("", entries.index)).fillna("")
+        for name in ("cause", "withheld", "misprint", "impossible")
     )
-    given = entries.get("reason", pd.Series("", entries.index)).fillna("")
-    fallback = np.select(
-        [ours.isna(), verdict == "not comparable", verdict == "misprint"],
-        [NOT_RUN, "Too few replications for a Monte Carlo error.", entries["note"]],
-        UNEXPLAINED,
+    rules = [
+        (impossible != "", "impossible", impossible),
+        (misprint != "", "misprint", misprint),
+        (withheld != "", "not comparable", withheld),
+        (ours.isna(), "not comparable", NOT_RUN),
+        (chance.isna(), "not comparable", NO_ERROR),
+        (close & (2 * mcse <= band + inside_bound), "reproduced", ""),
+        (close, "inconclusive", IMPRECISE),
+        (difference.abs() <= chance, "inconclusive", MAYBE_CHANCE),
+        (cause != "", "differs", cause),
+    ]
+    applies, verdicts, reasons = zip(*rules, strict=True)
+    return entries.assign(
+        paper=paper,
+        table=table,
+        published=published,
+        difference=difference,
+        band=band,
+        chance=chance,
+        verdict=np.select(applies, verdicts, "differs"),
+        reason=np.select(applies, reasons, UNEXPLAINED),
     )
-    reason = given.where(given != "", fallback).where(verdict != "reproduced", "")
-    rows = entries.assign(paper=paper, table=table, published=published, difference=difference)
-    return rows.assign(tolerance=tolerance, verdict=verdict, reason=reason)
 
 
-def distance(ours: pd.Series, published: pd.Series, relation: pd.Series) -> pd.Series:
-    """How far ours is from print; zero on the right side of a printed bound."""
+def band_of(entries: pd.DataFrame) -> pd.Series:
+    """How far each printed number may lie from ours and still be close."""
+    size, bands = entries["value"].abs(), pd.DataFrame([BANDS[kind] for kind in entries["kind"]])
+    own = np.maximum(bands["absolute"].to_numpy(), bands["relative"].to_numpy() * size)
+    widest = np.maximum(WIDEST.absolute, WIDEST.relative * size)
+    return np.minimum(np.maximum(own, 0.5 * 10.0 ** -entries["decimals"]), widest)
+
+
+def gap(ours: pd.Series, published: pd.Series, relation: pd.Series) -> pd.Series:
+    """Ours minus print; zero on the right side of a printed bound."""
     difference = ours - published
     inside = (relation.str.startswith("<") & (difference < 0)) | (
         relation.str.startswith(">") & (difference > 0)
     )
-    return difference.abs().mask(inside, 0.0)
+    return difference.mask(inside, 0.0)
 
 
 def count_within(rows: pd.DataFrame, margin: float) -> int:
     """How many scorecard rows lie within `margin` of print, before any rounding of ours."""
-    return int((distance(rows["ours"], rows["published"], rows["relation"]) <= margin).sum())
+    return int((rows["difference"].abs() <= margin).sum())
 
 
-def tally(rows: pd.DataFrame) -> pd.DataFrame:
-    """The number of each verdict, by paper and table."""
-    counts = rows.groupby(["paper", "table"], sort=False)["verdict"].value_counts()
-    order = pd.MultiIndex.from_frame(rows[["paper", "table"]].drop_duplicates())
+def marks(rows: pd.DataFrame) -> pd.Series:
+    """Each scored row's mark, to follow its published number."""
+    return rows["verdict"].map(MARKS).radd(" ").fillna("")
+
+
+def marks_key(rows: pd.DataFrame) -> str:
+    """A sentence for a caption, on the marks that these scored rows have."""
+    found = [f"{mark} {name}" for name, mark in MARKS.items() if (rows["verdict"] == name).any()]
+    return f" Beside a published number: {', '.join(found)}." if found else ""
+
+
+def counted(rows: pd.DataFrame) -> str:
+    """The verdicts of scored rows in words, as "3 are reproduced and 1 differs"."""
+    phrases = {
+        "reproduced": ("is reproduced", "are reproduced"),
+        "inconclusive": ("is inconclusive", "are inconclusive"),
+        "differs": ("differs", "differ"),
+        "misprint": ("is a misprint", "are misprints"),
+        "impossible": ("is impossible", "are impossible"),
+        "not comparable": ("cannot be compared", "cannot be compared"),
+    }
+    counts = rows["verdict"].value_counts().reindex(VERDICTS).dropna().astype(int).to_dict()
+    return in_words(f"{count:,} {phrases[name][count > 1]}" for name, count in counts.items())
+
+
+def tally(rows: pd.DataFrame, by: tuple[str, ...] = ("paper", "table")) -> pd.DataFrame:
+    """The number of each verdict."""
+    counts = rows.groupby(list(by), sort=False)["verdict"].value_counts()
+    order = rows.set_index(list(by)).index.unique()
     return counts.unstack(fill_value=0).reindex(index=order, columns=VERDICTS, fill_value=0)

@@ -47,6 +47,18 @@ def truncated_quantile(link: Link, lower: Floats, upper: Floats, share: Floats |
     return np.clip(point, lower, upper)
 
 
+def draw_error(
+    problem: Problem, fitted: Estimate, predictor: Floats, rng: np.random.Generator
+) -> tuple[Floats, Floats]:
+    """q and e*, drawn so that `predictor` + e* lies in each row's category.
+
+    The error of a cloglog model is moved to a mean of zero, and the cut-points with it.
+    """
+    link, bounds = LINKS[problem.link], error_bounds(problem, fitted, predictor)
+    error = truncated_quantile(link, *bounds, rng.random(len(predictor)))
+    return link.cdf(error), error_sign(problem) * error - error_mean(problem)
+
+
 def truncated_moments(link: Link, lower: Floats, upper: Floats) -> tuple[Floats, Floats]:
     """Mean and variance of the link's distribution between the bounds."""
     if link.name not in _PARTIAL_MOMENTS:

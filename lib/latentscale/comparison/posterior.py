@@ -13,8 +13,13 @@ import numpy as np
 from scipy.special import log_softmax, logsumexp
 
 from latentscale.arrays import Floats
-from latentscale.comparison.latent import error_bounds, error_mean, error_sign, truncated_moments
-from latentscale.comparison.propensity import draw_error
+from latentscale.comparison.latent import (
+    draw_error,
+    error_bounds,
+    error_mean,
+    error_sign,
+    truncated_moments,
+)
 from latentscale.estimators import LINKS, Estimate, Problem
 from latentscale.estimators.clusters import Clusters
 from latentscale.estimators.ordinal_likelihood import gauss_hermite
@@ -35,6 +40,8 @@ class Residuals:
     """(J, Q, Q) Cov(Z'r) in each innermost cluster, given the outer random effects."""
     outer: Floats
     """(n, K) columns whose products within an outer cluster give the rest of Cov(r)."""
+    random: Floats | None = None
+    """(n,) the mean of z'u, where r is not observed."""
 
 
 def observed_residuals(values: Floats) -> Residuals:
@@ -77,7 +84,8 @@ def posterior_residuals(
     columns = np.sqrt(by_row) * (means - mean)
     variance = (by_row * [part.variance for part in parts] + columns**2).sum(axis=0)
     covariance = (shares[:, owners, None, None] * [part.inner for part in parts]).sum(axis=0)
-    return Residuals(mean, variance, covariance, columns.T)
+    random = (by_row * [part.random for part in parts]).sum(axis=0)
+    return Residuals(mean, variance, covariance, columns.T, random)
 
 
 def draw_response(problem: Problem, fitted: Estimate, rng: np.random.Generator) -> Floats:
@@ -177,12 +185,13 @@ class _Rows:
         likelihood = logsumexp(logs, axis=0)
 
         weighted = self.weights[:, None] * z
-        first, second, within = np.zeros((3, len(z)))
+        first, second, within, effect = np.zeros((4, len(z)))
         products = np.zeros((clusters.count, z.shape[1], z.shape[1]))
         for v, share in zip(effects, np.exp(logs - likelihood), strict=True):
             random, by_row = offset + level.effect(v), share[clusters.codes]
             error, variance = truncated_moments(self.link, *self.bounds(random))
             mean = random + self.sign * error - self.centre
+            effect += by_row * random
             first += by_row * mean
             second += by_row * mean**2
             within += by_row * variance
@@ -191,4 +200,4 @@ class _Rows:
         sums = clusters.sum(weighted * first[:, None])
         products += clusters.products(weighted, within[:, None] * z)
         products -= sums[:, :, None] * sums[:, None]
-        return likelihood, Residuals(first, second - first**2 + within, products, z[:, :0])
+        return likelihood, Residuals(first, second - first**2 + within, products, z[:, :0], effect)

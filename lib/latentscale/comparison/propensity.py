@@ -9,6 +9,7 @@ import numpy as np
 from latentscale.arrays import Floats
 from latentscale.comparison import latent
 from latentscale.comparison.embedding import innermost_first
+from latentscale.comparison.posterior import posterior_residuals
 from latentscale.errors import ModelError
 from latentscale.estimators import LINKS, Estimate, Problem, estimate
 from latentscale.estimators.clusters import Clusters
@@ -17,6 +18,7 @@ from latentscale.estimators.results import linear_predictor
 
 Adjustment = Literal["fixed", "mixed"]
 
+_NAME = "Veilahti's construction"
 _ABSORBED = 1e-10  # share of a column's squares below which nothing of it is left
 
 
@@ -25,7 +27,7 @@ class Propensity:
     """The steps of the best draw, each of shape (n,)."""
 
     predictor: Floats
-    """The fitted linear predictor, with the random effects at their modes."""
+    """The fitted linear predictor, with the predicted random effects."""
     quantile: Floats
     """q, uniform on the part of (0, 1) that agrees with the outcome."""
     error: Floats
@@ -51,26 +53,22 @@ def construct(
     rng: np.random.Generator,
     adjustment: Adjustment = "fixed",
     draws: int = 10,
+    predictor: Floats | None = None,
 ) -> Propensity:
     """Construct y* for an unweighted problem, keeping the draw that agrees best with y.
 
     `adjustment` says how the contexts enter the regression that the drawn error is freed of.
+    `predictor` takes the place of `fitted_predictor`.
     """
     if problem.weights is not None:
         raise ModelError("The construction draws one value per observation: expand the weights.")
-    predictor = linear_predictor(problem, fitted, fitted.modes)
-    mixed = adjustment == "mixed" and problem.factors
-    residual_of = _mixed_residuals(problem) if mixed else _fixed_residuals(problem)
+    if predictor is None:
+        predictor = fitted_predictor(problem, fitted)
+    adjust = adjuster(problem, adjustment)
     agreements, best = np.zeros(draws), None
     for draw in range(draws):
-        quantile, error = draw_error(problem, fitted, predictor, rng)
-        residual = residual_of(error)
-        if not residual @ residual > _ABSORBED * (error @ error):
-            raise ModelError(
-                f"The {adjustment} adjustment leaves no residual: the clusters have too few rows "
-                'for their random terms. Use method="posterior".'
-            )
-        adjusted = residual * np.sqrt(LINKS[problem.link].variance / np.mean(residual**2))
+        quantile, error = latent.draw_error(problem, fitted, predictor, rng)
+        adjusted = adjust(error)
         agreements[draw] = agreement(problem, fitted, predictor + adjusted)
         if agreements.argmax() == draw:
             best = quantile, error, adjusted
@@ -78,16 +76,35 @@ def construct(
     return Propensity(predictor, *best, agreements)
 
 
-def draw_error(
-    problem: Problem, fitted: Estimate, predictor: Floats, rng: np.random.Generator
-) -> tuple[Floats, Floats]:
-    """q and e*, drawn so that `predictor` + e* lies in each row's category.
+def fitted_predictor(problem: Problem, fitted: Estimate) -> Floats:
+    """(n,) x'beta + z'u, with the predictions of u that the fit balances against x.
 
-    The error of a cloglog model is moved to a mean of zero, and the cut-points with it.
+    Maximum likelihood balances their posterior means, and quasi-likelihood their modes. Beyond two
+    factors the means are out of the quadrature's reach, and the modes stand in.
     """
-    link, bounds = LINKS[problem.link], latent.error_bounds(problem, fitted, predictor)
-    error = latent.truncated_quantile(link, *bounds, rng.random(len(predictor)))
-    return link.cdf(error), latent.error_sign(problem) * error - latent.error_mean(problem)
+    if fitted.loglik is None or len(problem.factors) not in (1, 2):
+        return linear_predictor(problem, fitted, fitted.modes)
+    order = innermost_first(problem.factors, _NAME)
+    random = posterior_residuals(problem, fitted, order, np.ones((len(problem.y), 1))).random
+    assert random is not None
+    return linear_predictor(problem, fitted) + random
+
+
+def adjuster(problem: Problem, adjustment: Adjustment) -> Callable[[Floats], Floats]:
+    """From a drawn error to what the full model leaves of it, at the link's variance."""
+    mixed = adjustment == "mixed" and problem.factors
+    residual_of = _mixed_residuals(problem) if mixed else _fixed_residuals(problem)
+
+    def adjust(error: Floats) -> Floats:
+        residual = residual_of(error)
+        if not residual @ residual > _ABSORBED * (error @ error):
+            raise ModelError(
+                f"The {adjustment} adjustment leaves no residual: the clusters have too few rows "
+                'for their random terms. Use method="posterior".'
+            )
+        return residual * np.sqrt(LINKS[problem.link].variance / np.mean(residual**2))
+
+    return adjust
 
 
 def agreement(problem: Problem, fitted: Estimate, response: Floats) -> float:
@@ -115,7 +132,7 @@ def _fixed_residuals(problem: Problem) -> Callable[[Floats], Floats]:
             columns = columns - np.einsum("nq,nqk->nk", basis, loads[clusters.codes])
         return columns
 
-    for position in innermost_first(problem.factors, "Veilahti's construction"):
+    for position in innermost_first(problem.factors, _NAME):
         factor = problem.factors[position]
         clusters = Clusters(factor.codes)
         for column in np.linalg.qr(factor.z)[0].T[:, :, None]:  # Gram-Schmidt in every cluster

@@ -14,9 +14,9 @@ from latentscale.limits import MAX_REPLICATIONS
 from latentscale.messages import unknown
 from latentscale.study.factors import Combination, FactorGrid, Level, Selection
 from latentscale.study.notebook import ConditionNotebook
-from latentscale.study.project import current_profile, find_params, find_project, shipped_sources
+from latentscale.study.project import current_profile, find_params, params_folder
 from latentscale.study.rows import COLUMNS
-from latentscale.study.schema import read_params
+from latentscale.study.schema import Params, read_params
 
 
 class Study:
@@ -38,7 +38,7 @@ class Study:
 
     def __init__(self, path: Path) -> None:
         self.path, self.name = path, path.stem
-        with self._blamed():
+        with _blamed(self.path):
             params, homes = read_params(path)
             self.title, self.seed = params.title or self.name, params.seed
             self.settings, self.estimators = params.settings, params.estimators
@@ -61,9 +61,7 @@ class Study:
                 name: [self._resolve(only, f"profiles.{name}", homes) for only in profile.only]
                 for name, profile in params.profiles.items()
             }
-            self.input_paths = {
-                name: homes[f"inputs.{name}"].parent / file for name, file in params.inputs.items()
-            }
+            self.input_paths = _input_paths(params, homes)
             self.inputs = {name: _read_input(name, file) for name, file in self.input_paths.items()}
             self.notebook = ConditionNotebook.find(params.notebook, homes["notebook"])
 
@@ -75,7 +73,7 @@ class Study:
     ) -> "Scope":
         """The part of the study that a profile covers; by default the profile being built."""
         profile = profile or current_profile()
-        with self._blamed():
+        with _blamed(self.path):
             if profile not in self.profiles:
                 raise StudyError(f"profiles: {unknown('profile', profile, self.profiles)}")
             wanted = self._design.resolve(only or {}, "only")
@@ -94,7 +92,7 @@ class Study:
 
     def check(self) -> None:
         """Hold the estimators and every condition to the notebook's declarations."""
-        with self._blamed():
+        with _blamed(self.path):
             self.notebook.check(self.conditions, self.settings, self.estimators)
 
     def seed_of(self, condition: Combination) -> int:
@@ -123,13 +121,6 @@ class Study:
         ]
         return self._design.resolve(only, f"{key}.only", elsewhere)
 
-    @contextmanager
-    def _blamed(self) -> Iterator[None]:
-        try:
-            yield
-        except LatentScaleError as error:
-            raise type(error)(f"{self.path}: {error}") from None
-
 
 @dataclass(frozen=True)
 class Scope:
@@ -147,9 +138,31 @@ def load_study(params_file: str | os.PathLike[str]) -> Study:
 
 
 def book_studies() -> list[Study]:
-    """Those in the `params/` folder of the project around the working directory."""
-    folder = (find_project() or shipped_sources()) / "params"
-    return [Study(path) for path in sorted(folder.glob("*.yml"))]
+    """Those in `params/` of the project around the working directory, and `own_data_studies`."""
+    return [*map(Study, sorted(params_folder().glob("*.yml"))), *own_data_studies()]
+
+
+def own_data_studies() -> list[Study]:
+    """Those in `params/own_data/` for which the reader has supplied an input file."""
+
+    def supplied(path: Path) -> bool:
+        with _blamed(path):
+            return any(file.exists() for file in _input_paths(*read_params(path)).values())
+
+    files = sorted(params_folder().glob("own_data/*.yml"))
+    return [Study(path) for path in files if supplied(path)]
+
+
+@contextmanager
+def _blamed(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except LatentScaleError as error:
+        raise type(error)(f"{path}: {error}") from None
+
+
+def _input_paths(params: Params, homes: dict[str, Path]) -> dict[str, Path]:
+    return {name: homes[f"inputs.{name}"].parent / file for name, file in params.inputs.items()}
 
 
 def _read_input(name: str, path: Path) -> bytes:

@@ -46,12 +46,17 @@ def find_project(near: Path | None = None) -> Path | None:
     return None
 
 
+def params_folder() -> Path:
+    """The folder of the book's studies."""
+    return (find_project() or shipped_sources()) / "params"
+
+
 def find_params(params: str | os.PathLike[str]) -> Path:
     """The path of a params file, given as a path or as the name of one of the book's studies."""
     path = Path(params)
     if path.suffix or len(path.parts) > 1:
         return path
-    return (find_project() or shipped_sources()) / "params" / f"{path}.yml"
+    return params_folder() / f"{path}.yml"
 
 
 def default_results(params_file: Path) -> Path:

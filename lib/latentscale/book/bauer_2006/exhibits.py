@@ -9,7 +9,7 @@ from latentscale.book.bauer_2006.scores import FITS, SYMBOLS
 from latentscale.book.bauer_2006.study import Example
 from latentscale.book.display import literal, number, with_error
 from latentscale.book.looks import draw, finished, label, looks, reference_line
-from latentscale.book.scoring import STANDARD_ERRORS
+from latentscale.book.scoring import STANDARD_ERRORS, counted, marks
 from latentscale.book.wording import figures_of, in_layout
 from latentscale.plotting import BLUE, GREEN, GREY, INK, ORANGE, SKY, panels
 from latentscale.study.evidence import side_of
@@ -49,11 +49,10 @@ def scale_figure(design: Example) -> Figure:
 
 def example_table(entries: pd.DataFrame) -> pd.DataFrame:
     """The slide's layout, with three lines for each parameter."""
-    differs = np.where(entries["verdict"] == "differs", " †", "")
     lines = {
         "Population": entries["truth"].map(lambda value: number(value, 3)),
         "Ours": list(map(with_error, entries["mean"], entries["mcse"])),
-        "Published": entries["value"].map(number) + differs,
+        "Published": entries["value"].map(number) + marks(entries),
     }
     cells = entries.assign(name=_names(entries), fit=entries["fit"].map(FITS))
     stacked = pd.concat(cells.assign(line=line, text=text) for line, text in lines.items())
@@ -113,15 +112,14 @@ def example_verdict(entries: pd.DataFrame) -> str:
     if judged.empty:
         return text + "This is not the design of the slides, so their numbers are not scored."
     apart = judged[judged["verdict"] == "differs"]
-    text += f"Of the {len(judged)} published numbers, {len(judged) - len(apart)} are reproduced."
+    text += f"Of the {len(judged)} published numbers, {counted(judged)}."
     if apart.empty:
         return text
     gaps = [
         f"{literal(row.entry)} ({number(abs(row.difference) / row.sd, 1)} SDs)"
         for row in apart.itertuples()
     ]
-    reasons = " ".join(map(literal, apart["reason"].unique()))
-    return f"{text} Too far for one sample: {'; '.join(gaps)}. {reasons}"
+    return f"{text} Too far for one sample, and unexplained: {'; '.join(gaps)}."
 
 
 def basis(summary: pd.DataFrame) -> str:

@@ -9,7 +9,6 @@ from latentscale.study import load_results, load_study
 from latentscale.study.measures import summarise
 
 PAPER = "Bauer (2006)"
-STUDIES = ("bauer_2006",)
 
 SLIDES = Example(
     clusters=10_000,
@@ -31,17 +30,9 @@ FITS = {
 }
 SYMBOLS = {"beta0": "β₀", "beta1": "β₁", "beta2": "β₂", "sigma2_u": "σ²(u)", "sigma2_r": "σ²(r)"}
 
-_HIGH_SLOPE = (
-    "The slide shows one sample, in which even the linear fit to y* gives Model 1 a high slope, as "
-    "if x₁ and x₂ were slightly correlated. The probit and its rescaling inherit that."
-)
-_LOW_VARIANCE = (
-    "The slide shows one sample, whose probit models have low random-intercept variances for the "
-    "stated design. It names no estimator, and the cluster sizes are our assumption."
-)
-_ONE_SAMPLE = (
-    "The slide shows one sample. Uniform cluster sizes and normal predictors are our assumptions."
-)
+
+def studies() -> list[str]:
+    return ["bauer_2006"]
 
 
 def example() -> tuple[Example, pd.DataFrame]:
@@ -72,15 +63,8 @@ def table_entries(design: Example, results: pd.DataFrame) -> pd.DataFrame:
     ]
     entries["mcse"], entries["published_mcse"] = entries["mean_mcse"], entries["sd"]
     entries["ours"] = entries["mean"] if design == SLIDES else float("nan")
-    reasons = pd.Series(map(_reason, entries["model"], entries["parameter"], entries["fit"]))
-    entries["reason"] = reasons.where(entries["ours"].notna() & entries["mcse"].notna())
+    entries["kind"] = "estimate"
     return score(entries, paper=PAPER, table="Example (sizes and predictors assumed)")
-
-
-def _reason(model: int, parameter: str, fit: str) -> str:
-    if (model, parameter) == (1, "beta1"):
-        return _HIGH_SLOPE
-    return _LOW_VARIANCE if parameter == "sigma2_u" and fit != "linear_on_ystar" else _ONE_SAMPLE
 
 
 def scorecard_rows() -> pd.DataFrame:

@@ -8,13 +8,12 @@ from latentscale.book.bauer_sterba.results import Results
 from latentscale.book.bauer_sterba.tables import fits_behind, spread, variance_heading
 from latentscale.book.display import MISSING, in_words, number, say, show_table
 from latentscale.book.looks import label
+from latentscale.book.scoring import marks, marks_key
 from latentscale.book.wording import heading
 from latentscale.simulation.bauer_sterba import FIXED_EFFECTS
 from latentscale.study.measures import pool
 
 NONE_COMPARABLE = "None of these results can be compared with print"
-
-_STARS = {"differs": "*", "misprint": "†"}
 
 
 def show_printed_table(results: Results, table: int, subject: str) -> None:
@@ -27,16 +26,8 @@ def show_printed_table(results: Results, table: int, subject: str) -> None:
             "paper's conditions and estimators."
         )
     else:
-        marks = [
-            f"{star} {verdict}"
-            for verdict, star in _STARS.items()
-            if verdict in set(rows["verdict"])
-        ]
-        key = f" Marked by the scorecard's rule: {in_words(marks)}." if marks else ""
-        caption = (
-            f"Table {table}. {subject}, in the paper's conditions. {_precision(compared)}{key}"
-        )
-        show_table(_beside_print(rows, table), caption)
+        caption = f"Table {table}. {subject}, in the paper's conditions. {_precision(compared)}{marks_key(rows)}"
+        show_table(_beside_print(rows, table), caption + marks_key(rows))
     if not results.is_papers_design:
         whole, precision = _on_all_conditions(results, table)
         caption = f"Table {table}b. {subject}, in all {len(results.conditions)} conditions run."
@@ -70,8 +61,8 @@ def _precision(rows: pd.DataFrame) -> str:
 
 
 def _beside_print(rows: pd.DataFrame, table: int) -> pd.DataFrame:
-    ours = rows["ours"].map(number) + rows["verdict"].map(_STARS).fillna("")
-    printed = rows["relation"].replace("=", "") + rows["published"].map(number)
+    ours = rows["ours"].map(number)
+    printed = rows["relation"].replace("=", "") + rows["published"].map(number) + marks(rows)
     both = pd.concat(
         [rows.assign(text=ours, source="ours"), rows.assign(text=printed, source="print")]
     )

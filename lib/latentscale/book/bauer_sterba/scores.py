@@ -6,15 +6,12 @@ import pandas as pd
 from latentscale.book.bauer_sterba import design
 from latentscale.book.bauer_sterba.design import FACTORS, PAPER
 from latentscale.book.bauer_sterba.results import Results, load
-from latentscale.book.findings import LINEAR, ML
 from latentscale.book.looks import label
 from latentscale.book.published import load_published
 from latentscale.book.scoring import COLUMNS, count_within, score
 from latentscale.book.wording import heading
 from latentscale.study.anova import MAIN_EFFECT
 from latentscale.study.measures import pool
-
-STUDIES = (design.STUDY,)
 
 DISPERSION_TABLES = {
     3: ("sqrt_tau00", ["categories"]),
@@ -25,6 +22,10 @@ DISPERSION_TABLES = {
 """The parameter of each table, and the factors down its side."""
 
 CONTRASTS = {"linear_vs_logistic": "Linear against logistic", "pql_vs_ml": "PQL against ML"}
+
+
+def studies() -> list[str]:
+    return [design.STUDY]
 
 
 def scored_table(results: Results, table: int) -> pd.DataFrame:
@@ -40,8 +41,8 @@ def scored_table(results: Results, table: int) -> pd.DataFrame:
     entries["published_mcse"] = entries["mcse"] * np.sqrt(
         results.replications / design.REPLICATIONS
     )
-    entries["misprint"] = entries["note"].str.contains("misprint")
-    entries["reason"] = entries["reason"].where(entries["ours"].notna() & ~entries["misprint"])
+    entries["misprint"] = entries["note"].where(entries["note"].str.contains("misprint"))
+    entries["misprint"] = entries["misprint"].str.capitalize() + "."
     return score(entries, paper=PAPER, table=f"Table {table}")
 
 
@@ -85,7 +86,7 @@ def _dispersion_entries(
         f"{label(row['estimator'])}: {'mean' if row['statistic'] == 'mean' else 'SD'}"
         for row in records
     ]
-    return entries.assign(reason=[_likely_reason(row) for row in records])
+    return entries.assign(kind=np.where(is_mean, "estimate", "spread"))
 
 
 def _effect_size_entries(results: Results, printed: pd.DataFrame) -> pd.DataFrame:
@@ -102,12 +103,7 @@ def _effect_size_entries(results: Results, printed: pd.DataFrame) -> pd.DataFram
         + (f", {row.random_effect_size} variances" if strata else "")
         for row in entries.itertuples()
     ]
-    entries["reason"] = np.where(
-        entries["contrast"] == "linear_vs_logistic",
-        "The linear model's bias depends on the category probabilities, which we had to assume.",
-        "A few extreme fits move the error sums of squares, and the paper gives no rule for them.",
-    )
-    return entries
+    return entries.assign(kind="share")
 
 
 def _complete(
@@ -119,24 +115,6 @@ def _complete(
     if not keys:
         return pd.Series(needed["run"].all(), entries.index)
     return entries.join(needed.groupby(keys)["run"].all(), on=keys)["run"]
-
-
-def _likely_reason(entry: dict) -> str:
-    """Which gap in the paper's description bears most on an entry of Tables 3-6."""
-    slope = entry["parameter"] == "sqrt_tau11"
-    if entry["estimator"] == ML:
-        if entry["random_effect_size"] == "large" or not slope:
-            return "A few runaway fits move ML's summaries, and the paper gives no rule for them."
-        return "The paper's EM algorithm can stop short of a zero variance, which ours reaches."
-    if slope and entry["random_effect_size"] != "large":
-        return "Many fits are on the boundary, where programs differ in which ones converge."
-    if entry.get("categories") == 2:
-        return "The paper does not say which category has probability .75, or which fits it kept."
-    if entry["estimator"] == LINEAR:
-        return (
-            "The linear model is sensitive to the category probabilities, which we had to assume."
-        )
-    return "PQL's bias depends on the assumed category probabilities and on which fits converge."
 
 
 def _text_entries() -> pd.DataFrame:
@@ -158,10 +136,8 @@ def _text_entries() -> pd.DataFrame:
         published_mcse=0.0,
         n=np.nan,
         note="",
-        misprint=entries.index == 0,
-        reason=np.where(
-            entries.index == 0,
-            "The paper's own factors multiply to 4 × 3 × 3 × 11.",
-            "The printed ICC is the one at X = 0, though the text says at the mean of X.",
+        kind=np.where(entries.index == 0, "count", "share"),
+        misprint=np.where(
+            entries.index == 0, "The paper's factors multiply to 4 × 3 × 3 × 11.", ""
         ),
     )

@@ -1,5 +1,6 @@
 """Veilahti's Tables 2-9 as printed, each number with ours beside it."""
 
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -8,7 +9,7 @@ import pandas as pd
 from latentscale.book.published import load_published
 from latentscale.book.veilahti import ratios
 from latentscale.book.veilahti.pairs import ADJUSTMENTS, CONSTANT, FULL, VARIANCES
-from latentscale.book.veilahti.simulated import ORTHOGONAL, SUBMODEL
+from latentscale.book.veilahti.simulated import INDEPENDENT, ORTHOGONAL, SUBMODEL
 from latentscale.book.veilahti.survey import INTERCEPTS
 from latentscale.book.wording import situation
 
@@ -19,6 +20,9 @@ SURVEY_KEYS = ("outcome", "x", "r_c", "r_b", "z", "replication", "estimator", "s
 
 SMALL, LARGE = 60, 600
 """The paper's context sizes."""
+
+EXCHANGED = {"error_sd": "y_standardisation", "y_standardisation": "error_sd"}
+"""Table 2 is impossible as labelled, and possible with these two labels exchanged."""
 
 _U, _GAMMA = VARIANCES
 _KINDS = (("x2", "x3"), ("x1",), ("x6", "x7"), (CONSTANT,), (_U,), (_GAMMA,))
@@ -38,15 +42,19 @@ _EFFECTS = {  # what each table calls each of the _KINDS
 
 
 def table_2(results: pd.DataFrame) -> pd.DataFrame:
-    """How near each scale factor brings the binary submodel to the linear one."""
+    """How near each scale factor brings the binary submodel to the linear one.
+
+    Our factors (6) and (8) each stand beside the row that is printed for the other.
+    """
     rows = ratios.by_scale_factor(results[results["submodel"] == SUBMODEL], ONE_LEVEL_KEYS)
+    rows["scale_factor"] = rows["scale_factor"].replace(EXCHANGED)
     return _beside(2, rows, ["scale_factor"]).assign(decimals=4)  # a minimum is printed as 0
 
 
 def table_3(results: pd.DataFrame) -> pd.DataFrame:
-    """Orthogonal effects in the rescaled binary submodel, in percent of the full model's."""
-    rows = ratios.orthogonal_over_full(results, ONE_LEVEL_KEYS, binary=True)
-    return _beside(3, rows[rows["parameter"] != CONSTANT], ["distribution"])
+    """The first orthogonal effect in the rescaled binary submodel, in percent of the full one."""
+    rows = ratios.submodel_over_full(results, ORTHOGONAL, ONE_LEVEL_KEYS, binary=True)
+    return _beside(3, rows[rows["parameter"] == "x1"], ["distribution"])
 
 
 def table_4(results: pd.DataFrame) -> pd.DataFrame:
@@ -54,7 +62,7 @@ def table_4(results: pd.DataFrame) -> pd.DataFrame:
     mixed = results[results["estimator"] == "latent-mixed"]
     full = mixed[mixed["submodel"] == FULL]
     levels = _with_effects(full.assign(value=full["estimate"]), 4)
-    changes = ratios.orthogonal_over_full(mixed, [*TWO_LEVEL_KEYS, "draw"], binary=False)
+    changes = ratios.submodel_over_full(mixed, INDEPENDENT, [*TWO_LEVEL_KEYS, "draw"], binary=False)
     names = {_U: "change of u across models", _GAMMA: "change of gamma across models"}
     changes["effect"] = changes["parameter"].astype(str).map(names)
     rows = pd.concat(ratios.between_redraws(part, TWO_LEVEL_KEYS) for part in (levels, changes))
@@ -74,11 +82,11 @@ def table_5(results: pd.DataFrame) -> pd.DataFrame:
 
 
 def table_6(results: pd.DataFrame) -> pd.DataFrame:
-    """The orthogonal submodel in percent of the full model, by each of three methods."""
+    """The submodel without x3 in percent of the full model, by each of three methods."""
     results = first_draws(results)
-    latent = ratios.orthogonal_over_full(results, TWO_LEVEL_KEYS, binary=False)
+    latent = ratios.submodel_over_full(results, INDEPENDENT, TWO_LEVEL_KEYS, binary=False)
     latent["method"] = "latent_" + latent["adjustment"] + "_adjustment"
-    binary = ratios.orthogonal_over_full(results, TWO_LEVEL_KEYS, binary=True)
+    binary = ratios.submodel_over_full(results, INDEPENDENT, TWO_LEVEL_KEYS, binary=True)
     binary = binary[binary["adjustment"] == "mixed"].assign(method="rescaled_binary")
     rows = _with_effects(pd.concat([latent, binary]), 6)
     large = rows[(rows["context_size"] == LARGE) & (rows["effect"] == _HIGHER)]
@@ -92,13 +100,18 @@ def table_6(results: pd.DataFrame) -> pd.DataFrame:
 def table_7(results: pd.DataFrame) -> pd.DataFrame:
     """The rescaled probit submodels in percent of the linear ones."""
     rows = first_draws(results)
-    rows = ratios.binary_over_latent(rows[~rows["submodel"].isin([FULL, ORTHOGONAL])])
+    rows = ratios.binary_over_latent(rows[rows["submodel"] != FULL])
     return _beside(7, _with_effects(rows, 7), ["effect", "adjustment", "context_size"])
 
 
 def table_8(results: pd.DataFrame, estimator: str = "latent-mixed") -> pd.DataFrame:
     """The survey's rescaled binary estimates in percent of the linear ones, by kind of effect."""
     return _beside(8, survey_percentages(results, estimator), ["effect"])
+
+
+def table_8_inverted(results: pd.DataFrame) -> pd.DataFrame:
+    """Table 8 if its ratios are linear over binary, against the order of its caption's words."""
+    return _beside(8, survey_percentages(results, inverted=True), ["effect"])
 
 
 def table_9(results: pd.DataFrame, estimator: str = "latent-mixed") -> pd.DataFrame:
@@ -119,12 +132,13 @@ TABLES: dict[int, Any] = dict(
 )
 
 
-def survey_percentages(results: pd.DataFrame, estimator: str = "latent-mixed") -> pd.DataFrame:
+def survey_percentages(
+    results: pd.DataFrame, estimator: str = "latent-mixed", inverted: bool = False
+) -> pd.DataFrame:
     """Every parameter's rescaled binary estimate in percent of the linear one, and its `effect`."""
     rows = results[(results["estimator"] == estimator) & results["converged"]]
-    return ratios.binary_over_latent(rows).assign(
-        effect=rows["parameter"].astype(str).map(survey_effect)
-    )
+    ratio = ratios.latent_over_rescaled if inverted else ratios.binary_over_latent
+    return ratio(rows).assign(effect=rows["parameter"].astype(str).map(survey_effect))
 
 
 def survey_effect(parameter: str) -> str:
@@ -161,12 +175,23 @@ def _beside(table: int, rows: pd.DataFrame, by: Sequence[str]) -> pd.DataFrame:
     printed = load_published(f"veilahti_2017_table{table}")
     ours = ratios.describe(rows, by).astype(printed[keys].dtypes)
     entries = printed.merge(ours, how="left", on=keys)
-    return entries.assign(entry=[_name(row) for row in entries[keys].to_dict("records")])
+    names = [_name(row) for row in entries[keys].to_dict("records")]
+    return entries.assign(entry=names, kind=list(map(_kind, entries.to_dict("records"))))
+
+
+def _kind(entry: dict) -> str:
+    """The scorecard's kind of number."""
+    if entry["statistic"] in ("sd", "se") or entry["measure"] != "percent":
+        return "spread"
+    random = re.search("residual|gamma", entry.get("effect", ""))
+    return "variance percent" if random else "percent"
 
 
 def _name(keys: dict) -> str:
     *where, _ = keys
     text, statistic = situation(keys, where), keys["statistic"]
+    if (factor := keys.get("scale_factor")) in EXCHANGED:
+        text += f" (taken as {EXCHANGED[factor]})"
     return f"{text if 'submodel' in keys else text.replace('_', ' ')}: {statistic}".replace(
         "sum_of_squared_differences", "sum of squares"
     )

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from latentscale.arrays import Floats, Ints
-from latentscale.comparison.propensity import construct, fit_latent
+from latentscale.comparison.propensity import construct, fit_latent, fitted_predictor
 from latentscale.comparison.scale_factors import FIVE, scale_factors
 from latentscale.estimators import Estimate, Factor, Problem, estimate
 from latentscale.inference.variance import latent_variance
@@ -27,6 +27,8 @@ VARIANCES = ("variance_u", "variance_gamma")
 """Names of the random intercept's variance and the random slope's."""
 
 FULL = "full model"
+
+_FACTORS = (*FIVE, "random_part")
 
 
 class Specification(NamedTuple):
@@ -47,13 +49,22 @@ class BinaryData:
     contexts: Ints | None = None
     discrete: bool = False
     """Rows repeat, so that binary models are fitted faster to counts of distinct rows."""
+    correlated: bool = True
+    """Whether a random slope may correlate with the intercept."""
+    latent: Floats | None = None
+    """A simulation's own y*, with its error at the link's variance."""
+    facts: Mapping[str, int] = field(default_factory=dict)
+    """Counts that describe a survey."""
     _fits: dict[tuple, Estimate] = field(default_factory=dict, init=False, repr=False)
+    _predictors: dict[tuple, Floats] = field(default_factory=dict, init=False, repr=False)
 
     def problem(self, model: Specification) -> Problem:
         """The binary model as arrays."""
         factors: tuple[Factor, ...] = ()
         if self.contexts is not None:
-            factors = (Factor(self.contexts, self._design([model.slope] if model.slope else [])),)
+            z = self._design([model.slope] if model.slope else [])
+            blocks = None if self.correlated else tuple(range(z.shape[1]))
+            factors = (Factor(self.contexts, z, blocks),)
         return Problem("binary", self.y, self._design(model.terms), factors, self.link)
 
     def fit(self, model: Specification) -> Estimate:
@@ -63,6 +74,12 @@ class BinaryData:
             problem = self.problem(model)
             self._fits[key] = estimate(count_rows(problem) if self.discrete else problem)
         return self._fits[key]
+
+    def predictor(self, model: Specification) -> Floats:
+        """That fit's linear predictor with its predicted random effects, computed once."""
+        if model not in self._predictors:
+            self._predictors[model] = fitted_predictor(self.problem(model), self.fit(model))
+        return self._predictors[model]
 
     def _design(self, terms: Sequence[str]) -> Floats:
         return np.column_stack([np.ones(len(self.y)), *(self.columns[term] for term in terms)])
@@ -88,17 +105,21 @@ def named(
     return values
 
 
-def pair_rows(sample: BinaryData, model: Specification, y_star: Floats) -> list[dict]:
+def pair_rows(
+    sample: BinaryData, model: Specification, y_star: Floats, copies: int = 1
+) -> list[dict]:
     """A row per parameter of one model.
 
     `estimate` is from the linear model of y*. `binary` and `binary_se` are from the binary model
-    of y, as fitted, and `r_squared` is its fixed part's share of the latent variance. The five
-    scale factors that could join the two models stand beside them.
+    of y, as fitted, and `r_squared` is its fixed part's share of the latent variance. The
+    scale factors that could join the two models stand beside them. The linear model counts each
+    row `copies` times.
     """
     problem, binary = sample.problem(model), sample.fit(model)
     if not binary.record.converged:
         return failure(model, binary.record.status)
-    latent = fit_latent(problem, y_star)
+    counted = replace(problem, weights=np.full(len(y_star), float(copies)))
+    latent = fit_latent(counted if copies > 1 else problem, y_star)
     if not latent.record.converged:
         return failure(model, latent.record.status)
     linear = latent.coefficients, latent.covariances, latent_variance(problem, latent)
@@ -115,7 +136,7 @@ def pair_rows(sample: BinaryData, model: Specification, y_star: Floats) -> list[
             "binary": fitted[parameter],
             "binary_se": errors.get(parameter, math.nan),
             "r_squared": explained,
-            **{name: getattr(factors, name) for name in FIVE},
+            **{name: getattr(factors, name) for name in _FACTORS},
             "status": "boundary" if on_boundary else "converged",
         }
         for parameter, value in named(model, latent.coefficients, latent.covariances).items()
@@ -124,7 +145,7 @@ def pair_rows(sample: BinaryData, model: Specification, y_star: Floats) -> list[
 
 def failure(model: Specification, status: str) -> list[dict]:
     """The one row of a model that has no numbers because a fit ended with `status`."""
-    numbers = dict.fromkeys(("estimate", "binary", "binary_se", "r_squared", *FIVE), math.nan)
+    numbers = dict.fromkeys(("estimate", "binary", "binary_se", "r_squared", *_FACTORS), math.nan)
     return [{"submodel": model.name, "parameter": CONSTANT, "status": status} | numbers]
 
 
@@ -142,7 +163,8 @@ def construction_rows(
     """
     fit = sample.fit(full)
     if fit.record.converged:
-        built = construct(sample.problem(full), fit, rng, adjustment=ADJUSTMENTS[estimator])
+        problem, predictor = sample.problem(full), sample.predictor(full)
+        built = construct(problem, fit, rng, ADJUSTMENTS[estimator], predictor=predictor)
         best, mean = built.agreement, float(np.mean(built.agreements))
         rows = [row for pair in pairs for row in pair_rows(*pair, built.values)]
     else:

@@ -9,7 +9,6 @@ import numpy as np
 import pandas as pd
 
 from latentscale.book.veilahti.pairs import CONSTANT, FULL, VARIANCES
-from latentscale.book.veilahti.simulated import ORTHOGONAL
 from latentscale.comparison.scale_factors import FIVE
 
 LEAST_Z = 2.0
@@ -37,13 +36,26 @@ def scale_factor(rows: pd.DataFrame) -> pd.Series:
 
 def rescaled(rows: pd.DataFrame) -> pd.Series:
     """The binary estimates on the scale of y*."""
-    return rows["binary"] * scale_factor(rows) ** np.where(rows["parameter"].isin(VARIANCES), 2, 1)
+    power = np.where(rows["parameter"].isin(VARIANCES), rows.get("power", 2), 1)
+    return rows["binary"] * scale_factor(rows) ** power
+
+
+def as_sds(results: pd.DataFrame) -> pd.DataFrame:
+    """The results with SDs in place of the variances, and a `power` of 1 that says so."""
+    random = results["parameter"].isin(VARIANCES)
+    roots = {
+        name: results[name].mask(random, results[name].abs() ** 0.5)
+        for name in ("estimate", "binary")
+    }
+    return results.assign(**roots, power=1)
 
 
 def percentages(rows: pd.DataFrame, numerator: pd.Series, denominator: pd.Series) -> pd.DataFrame:
     """One as a percentage of the other, unless the denominator is too near zero."""
     least = LEAST_Z * rows["binary_se"] * scale_factor(rows)
-    least = least.mask(rows["parameter"].isin(VARIANCES), LEAST_VARIANCE)
+    least = least.mask(
+        rows["parameter"].isin(VARIANCES), LEAST_VARIANCE ** (rows.get("power", 2) / 2)
+    )
     return rows.assign(value=100 * numerator / denominator.where(denominator.abs() >= least))
 
 
@@ -52,20 +64,27 @@ def binary_over_latent(rows: pd.DataFrame) -> pd.DataFrame:
     return percentages(rows, rescaled(rows), rows["estimate"])
 
 
+def latent_over_rescaled(rows: pd.DataFrame) -> pd.DataFrame:
+    """The same ratio the other way up."""
+    return percentages(rows, rows["estimate"], rescaled(rows))
+
+
 def latent_over_binary(results: pd.DataFrame) -> pd.DataFrame:
     """The linear full model as a percentage of the binary one from which y* was made."""
     full = results[results["submodel"] == FULL]
     return percentages(full, full["estimate"], full["binary"])
 
 
-def orthogonal_over_full(results: pd.DataFrame, keys: Sequence[str], binary: bool) -> pd.DataFrame:
-    """The orthogonal submodel as a percentage of the full model, both linear or both binary.
+def submodel_over_full(
+    results: pd.DataFrame, submodel: str, keys: Sequence[str], binary: bool
+) -> pd.DataFrame:
+    """A submodel as a percentage of the full model, both linear or both binary.
 
     `keys` tell one sample and one y* from another.
     """
     on = [*keys, "parameter"]
     full = results.loc[results["submodel"] == FULL, [*on, "estimate", "binary"]]
-    rows = results[results["submodel"] == ORTHOGONAL].merge(full, on=on, suffixes=("", "_full"))
+    rows = results[results["submodel"] == submodel].merge(full, on=on, suffixes=("", "_full"))
     if binary:
         return percentages(rows, rescaled(rows), rows["binary_full"])
     return percentages(rows, rows["estimate"], rows["estimate_full"])

@@ -1,61 +1,31 @@
-"""The likely cause of each kind of difference from Veilahti's numbers."""
+"""What has been proved or tested about single numbers of Veilahti's. No other reason is given."""
 
-from collections.abc import Mapping
-from typing import Any
+import numpy as np
+import pandas as pd
 
-CONTRADICTED = "The paper's own table contradicts this figure in its text."
+from latentscale.book.display import with_error
+from latentscale.book.scoring import band_of
+from latentscale.study.evidence import side
+
 OTHER_DESIGN = "These results depart from the sizes, link or distributions that the paper states."
+FEWER_COMBINATIONS = "These results hold a different number of combinations from the paper's."
 
-_UNKNOWN_EFFECTS = (
-    "This depends on the sizes of the coefficients and on the submodels, which the paper does "
-    "not give."
-)
-_EQUAL_SLOPES = (
-    "Our slopes are equal and far from zero, which makes this factor almost the same as factor "
-    "(9). The paper's large maxima suggest that some of its slopes were small."
-)
-_ERRORS_CANCEL = (
-    "Our slopes are equal, so factor (9) makes their errors cancel within each sample. The "
-    "paper's slopes are not given, and unequal ones need not cancel."
-)
-_REDRAWS = (
-    "How much of a draw survives the mixed adjustment depends on the variances and on the "
-    "estimator of the probit model. The paper gives neither."
-)
-_EXACTLY_ORTHOGONAL = (
-    "Our omitted predictor is exactly orthogonal to the others within every context, so dropping "
-    "it disturbs almost nothing. The paper does not say what it dropped; a predictor that is only "
-    "drawn independently, or one of the contexts, would disturb more."
-)
-_MODES = (
-    "We fit the probit model by maximum likelihood. Its predicted random effects lean against the "
-    "fixed part, so y* loses a little of each effect that varies with the context. Under PQL it "
-    "does not, and the paper, which names no estimator, may have used that."
-)
-_MODES_IN_FACTOR = (
-    "Factor (9) comes from the linear model, and so passes on the shortfall of its coefficients "
-    "in Table 5. The paper has no such shortfall, and may have used other submodels too."
-)
-_COEFFICIENT_SPREAD = (
-    "The spread of a coefficient's ratio depends on its size and on the estimator of the probit "
-    "model. The paper gives neither."
-)
 _ABOVE_100 = (
-    "The printed mean is above 100, which shrinkage cannot cause. A few samples with a probit "
-    "variance near zero would raise a mean of ratios, and the SD printed beside it is large."
+    "Under the fixed adjustment the linear variance lies below the probit's, so Table 5's mean for "
+    "{} cannot pass 100."
 )
-_SHRINKAGE = (
-    "The loss to shrinkage depends on the true variances, on the estimator, and on whether "
-    "variances or SDs are compared. The paper states none of these."
-)
-_VARIANCE_SPREAD = (
-    "All our samples have the same large variances, which keeps their ratios steady. The paper "
-    "varied its models in ways that it does not list, and a small variance gives an erratic ratio."
-)
-_SUBMODELS = (
-    "The paper does not list its submodels. Ours omit predictors that are independent of the "
-    "rest and all have one coefficient, which probably makes the comparisons more alike."
-)
+IMPOSSIBLE = {
+    (2, "y standardisation (taken as error sd): max"): (
+        "As labelled, Table 2's maximum for factor (6) cannot exceed both of those for (8) and (9)."
+    ),
+    (5, "residual u, fixed adjustment, contexts of 600: mean"): _ABOVE_100.format("u"),
+    (5, "random effect gamma, fixed adjustment, contexts of 600: mean"): _ABOVE_100.format("γ"),
+}
+"""By table and entry. `book/impossible.md` has the proofs."""
+
+MISPRINTS = {
+    (9, "r_b + x + r_b:x, percent: max"): "Table 9's maximum of 13.6 is below that row's minimum."
+}
 
 
 def other_data(source: str) -> str:
@@ -63,28 +33,25 @@ def other_data(source: str) -> str:
     return f"Ours is from {source}, with our own choice of variables and cut-points."
 
 
-def reason(table: int, entry: Mapping[str, Any]) -> str:
-    """Why an entry of Tables 2-7 would differ. `entry` is its row of the printed table."""
-    is_mean = entry["statistic"] == "mean"
-    if table == 2:
-        by_hand = entry["scale_factor"] in ("sum_of_norms", "weighted_average")
-        return _EQUAL_SLOPES if by_hand else _UNKNOWN_EFFECTS
-    if table == 3:
-        return _ERRORS_CANCEL if is_mean else _UNKNOWN_EFFECTS
-    effect = entry["effect"]
-    is_variance = "residual" in effect or "gamma" in effect
-    if table == 4:
-        return _EXACTLY_ORTHOGONAL if effect.startswith("change") else _REDRAWS
-    if table == 5:
-        if not is_variance:
-            return _MODES if is_mean and "lowest" not in effect else _COEFFICIENT_SPREAD
-        if not is_mean:
-            return _VARIANCE_SPREAD
-        return _ABOVE_100 if entry["value"] > 100 else _SHRINKAGE
-    if table == 6:
-        if is_mean and entry["method"] == "rescaled_binary":
-            return _MODES_IN_FACTOR
-        return _SHRINKAGE if is_mean and is_variance else _EXACTLY_ORTHOGONAL
-    if is_variance:
-        return _SHRINKAGE if is_mean else _VARIANCE_SPREAD
-    return _MODES_IN_FACTOR if is_mean else _SUBMODELS
+def proved(table: int, entries: pd.DataFrame) -> pd.DataFrame:
+    """A table's entries with what shows any of them to be a `misprint` or `impossible`."""
+    return entries.assign(
+        misprint=[MISPRINTS.get((table, name), "") for name in entries["entry"]],
+        impossible=[IMPOSSIBLE.get((table, name), "") for name in entries["entry"]],
+    )
+
+
+def by_second_reading(table: int, entries: pd.DataFrame, second: pd.DataFrame) -> list[str]:
+    """A cause for each entry that the second reading clearly moves as far as print, or past it."""
+    towards = np.sign(entries["value"] - entries["ours"])
+    errors = np.hypot(entries["mcse"], second["mcse"])
+    moved = side(second["ours"] - entries["ours"], errors, 0) == towards
+    reached = towards * (second["ours"] - entries["value"]) >= -band_of(entries)
+    return [
+        f"The unstated design can account for this entry of Table {table}: with assorted "
+        f"predictors, and SDs for variances, ours is {with_error(ours, mcse, decimals + 1)}."
+        * tested
+        for tested, ours, mcse, decimals in zip(
+            moved & reached, second["ours"], second["mcse"], entries["decimals"], strict=True
+        )
+    ]

@@ -16,11 +16,9 @@ from latentscale.book.veilahti.pairs import (
     PaperLink,
     Specification,
     construction_rows,
-    failure,
-    named,
 )
-from latentscale.comparison.methods import solve
-from latentscale.errors import ConvergenceError
+from latentscale.book.veilahti.variants import VARIANTS, variant_rows
+from latentscale.estimators import LINKS
 from latentscale.limits import MAX_SIMULATED_ROWS
 from latentscale.simulation import check_size
 
@@ -33,13 +31,22 @@ DISTRIBUTIONS: dict[str, Callable[[np.random.Generator, int], Floats]] = {
 }
 """Draws with mean 0 and variance 1."""
 
+_ASSORTED = (("normal", 1.0), ("uniform", 12**-0.5), ("binary", 0.5))
+"""Distributions and their SDs when left unstandardised: N(0, 1), U(-.5, .5) and +-.5."""
+
+INDEPENDENT = "without x3"
+"""The two-level submodel in which nothing should change."""
+
+NO_SLOPE = ", no random slope"
+"""Ends the name of a submodel that drops the random slope too."""
+
 SUBMODEL, ORTHOGONAL = "submodel", "orthogonal"
 """A submodel of predictors as drawn, and one whose predictors are orthogonal to those omitted."""
 
 ONE_LEVEL_ESTIMATORS = ("latent-fixed",)
 """Without contexts the two adjustments are the same."""
 
-TWO_LEVEL_ESTIMATORS = (*ADJUSTMENTS, "posterior")
+TWO_LEVEL_ESTIMATORS = (*ADJUSTMENTS, "posterior", *VARIANTS)
 
 
 def residuals(values: Floats, design: Floats) -> Floats:
@@ -90,6 +97,8 @@ class OneLevel(BaseModel):
         return construction_rows(sample, self.full, pairs, estimator, rng)
 
 
+_OBSERVED = (1, 2, 3, 6, 7)
+
 Omitted = Annotated[list[Literal["x2", "x3", "x6", "x7"]], Field(min_length=1)]
 
 
@@ -97,51 +106,54 @@ class TwoLevels(BaseModel):
     """y* = constant + x1 + ... + x8 + x1 (x9 + x10), where x6 to x10 belong to the context.
 
     The full model observes x1, x2, x3, x6 and x7. That leaves x4 + x5 as the error, x8 as the
-    random intercept and x9 + x10 as the random slope of x1; these five are normal.
+    random intercept and x9 + x10 as the random slope of x1; these five are normal. But where the
+    `distribution` is "assorted", each sample draws one of `_ASSORTED` for each of the ten.
     """
 
     contexts: int = Field(ge=10)
     context_size: int = Field(ge=5)
-    distribution: Distribution
+    distribution: Distribution | Literal["assorted"]
     constant: FiniteFloat
     omitted: list[Omitted]
     redraws: int = Field(ge=1, le=100)
+    link: PaperLink = "probit"
 
     def model_post_init(self, _: object) -> None:
         check_size(self.contexts, self.context_size)
 
     @property
     def models(self) -> list[Specification]:
-        """The full model, the one without the orthogonal x3, and those that `omitted` lists."""
+        """The full model, the `INDEPENDENT` one, and each of `omitted` with and without slope."""
         terms = ("x1", "x2", "x3", "x6", "x7")
-        gaps: dict[str, list] = {FULL: [], ORTHOGONAL: ["x3"]}
-        gaps |= {f"without {' and '.join(names)}": names for names in self.omitted}
-        return [
-            Specification(name, tuple(term for term in terms if term not in gap), slope="x1")
-            for name, gap in gaps.items()
-        ]
+        models = [Specification(FULL, terms, "x1")]
+        models += [Specification(INDEPENDENT, ("x1", "x2", "x6", "x7"), "x1")]
+        for gap in self.omitted:
+            name, kept = f"without {' and '.join(gap)}", tuple(t for t in terms if t not in gap)
+            models += [Specification(name, kept, "x1"), Specification(name + NO_SLOPE, kept)]
+        return list(dict.fromkeys(models))
 
     def draw(self, rng: np.random.Generator) -> BinaryData:
-        """One sample. Within every context x3 is exactly orthogonal to 1, x1 and x2."""
-        codes = np.repeat(np.arange(self.contexts), self.context_size)
-        observed, n = DISTRIBUTIONS[self.distribution], len(codes)
-        x1, x2, x3 = (observed(rng, n) for _ in range(3))
-        x6, x7 = (observed(rng, self.contexts)[codes] for _ in range(2))
-        x4, x5 = rng.standard_normal((2, n))
-        x8, x9, x10 = rng.standard_normal((3, self.contexts))[:, codes]
-        blocks = np.column_stack([np.ones(n), x1, x2, x3]).reshape(self.contexts, -1, 4)
-        x3 = residuals(blocks[..., 3:], blocks[..., :3]).ravel()
-        x3 /= x3.std()
-        latent = self.constant + x1 + x2 + x3 + x4 + x5 + x6 + x7 + x8 + x1 * (x9 + x10)
-        columns = {"x1": x1, "x2": x2, "x3": x3, "x6": x6, "x7": x7}
-        return BinaryData((latent > 0).astype(np.int64), columns, "probit", codes)
+        """One sample. Rows fall into the contexts at random, so `context_size` is an average."""
+        n = self.contexts * self.context_size
+        drawn = np.sort(rng.integers(self.contexts, size=n))
+        codes = np.unique(drawn, return_inverse=True)[1]
+        x, sds = {}, {}
+        for number in range(1, 11):
+            name, sds[number] = self._distribution_of(number, rng)
+            values = sds[number] * DISTRIBUTIONS[name](rng, n if number <= 5 else self.contexts)
+            x[number] = values if number <= 5 else values[codes]
+        latent = self.constant + sum(x[k] for k in range(1, 9)) + x[1] * (x[9] + x[10])
+        latent *= math.sqrt(LINKS[self.link].variance) / math.hypot(sds[4], sds[5])
+        columns = {f"x{number}": x[number] for number in _OBSERVED}
+        y = (latent > 0).astype(np.int64)
+        return BinaryData(y, columns, self.link, codes, correlated=False, latent=latent)
 
     def rows(self, sample: BinaryData, estimator: str, rng: np.random.Generator) -> list[dict]:
         """Every model on one y*, as `draw` 1. Later draws of y* serve the first two models only."""
         models = self.models
-        if estimator == "posterior":
+        if estimator not in ADJUSTMENTS:
             labels = {"estimator": estimator, "draw": 1}
-            return [row | labels for row in _posterior_rows(sample, models, rng)]
+            return [row | labels for row in variant_rows(sample, models, estimator, rng)]
         pairs = [(sample, model) for model in models]
         draws = [pairs] + [pairs[:2]] * (self.redraws - 1)
         return [
@@ -150,30 +162,7 @@ class TwoLevels(BaseModel):
             for row in construction_rows(sample, models[0], some, estimator, rng)
         ]
 
-
-def _posterior_rows(
-    sample: BinaryData, models: list[Specification], rng: np.random.Generator
-) -> list[dict]:
-    """Linear models of y* as it is distributed given y. The full one is refitted like the rest."""
-    fit = sample.fit(models[0])
-    if not fit.record.converged:
-        return failure(models[0], fit.record.status)
-    problems = [sample.problem(model) for model in models]
-    try:
-        solution = solve([*problems, problems[0]], "posterior", rng, [fit])
-    except ConvergenceError:
-        return failure(models[0], "failed")
-    binary = named(models[0], fit.coefficients, fit.covariances)
-    return [
-        {
-            "submodel": model.name,
-            "parameter": parameter,
-            "estimate": value,
-            "binary": binary[parameter] if model.name == FULL else math.nan,
-            "status": fit.record.status,
-        }
-        for model, linear in zip(models, solution.models, strict=False)
-        for parameter, value in named(
-            model, linear.coefficients.value, [part.value for part in linear.covariances]
-        ).items()
-    ]
+    def _distribution_of(self, number: int, rng: np.random.Generator) -> tuple[str, float]:
+        if self.distribution == "assorted":
+            return _ASSORTED[rng.integers(len(_ASSORTED))]
+        return self.distribution if number in _OBSERVED else "normal", 1.0

@@ -108,13 +108,17 @@ class Context(BaseModel):
     """Keep only so many; 4 turns a NUTS 3 code into its NUTS 2 region."""
     missing: list[str | int] = []
     """Whole codes that stand for an unknown context."""
+    countries: list[str] = []
+    """If any are given, keep only the codes that begin with one of these."""
 
     def labels(self, data: pd.DataFrame) -> pd.Series:
         """The context of every row as text, missing where it is unknown."""
         column = _column(data, self.column).astype(object)
         unknown = {"", *map(str, self.missing)}
         texts = {code: str(tidy_label(code)) for code in column.dropna().unique()}
-        return column.map({k: t[: self.characters] for k, t in texts.items() if t not in unknown})
+        wanted = tuple(self.countries) or ("",)
+        kept = {k: t for k, t in texts.items() if t not in unknown and t.startswith(wanted)}
+        return column.map({code: text[: self.characters] for code, text in kept.items()})
 
 
 class SurveyAnalysis(BaseModel):
@@ -171,10 +175,15 @@ class SurveyAnalysis(BaseModel):
         return pd.concat([data, regions.reindex(labels).set_axis(data.index)], axis=1)
 
     def prepare(self, data: pd.DataFrame) -> BinaryData:
-        """The complete rows, with binary variables as 0 and 1 and the others standardised."""
+        """The complete rows, with binary variables as 0 and 1 and the others standardised.
+
+        `respondents` and `contexts` count those rows. `sampled` and the contexts' sizes count all
+        who have a context, as the paper does.
+        """
         roles = self.roles
         frame = pd.DataFrame({role: self.variables[roles[role]].values(data) for role in roles})
-        frame = frame.assign(context=self.context.labels(data).to_numpy()).dropna()
+        frame = frame.assign(context=self.context.labels(data).to_numpy())
+        sizes, frame = frame["context"].value_counts(), frame.dropna()
         if frame.empty:
             raise DataError(f"No row has a context and all of {listing(roles.values())}.")
         for role, name in (roles | {"context": self.context.column}).items():
@@ -187,7 +196,10 @@ class SurveyAnalysis(BaseModel):
                 frame[role] = (frame[role] - frame[role].mean()) / frame[role].std()
         columns = {term: frame[term.split(":")].to_numpy().prod(axis=1) for term in FULL_TERMS}
         y, contexts = frame["outcome"].to_numpy(np.int64), pd.factorize(frame["context"], sort=True)
-        sample = BinaryData(y, columns, self.link, contexts[0].astype(np.int64), discrete=True)
+        facts = {"respondents": len(y), "contexts": len(contexts[1]), "sampled": int(sizes.sum())}
+        facts |= {"smallest_context": int(sizes.min()), "largest_context": int(sizes.max())}
+        codes = contexts[0].astype(np.int64)
+        sample = BinaryData(y, columns, self.link, codes, discrete=True, facts=facts)
         x = sample.problem(Specification(FULL, FULL_TERMS)).x
         if np.linalg.matrix_rank(x.T @ x, hermitian=True) < x.shape[1]:
             predictors = listing(roles[role] for role in ROLES)
@@ -196,12 +208,9 @@ class SurveyAnalysis(BaseModel):
 
     def rows(self, sample: BinaryData, estimator: str, rng: np.random.Generator) -> list[dict]:
         """Both settings' pairs of models, with the numbers of respondents and contexts."""
-        sizes = np.bincount(np.asarray(sample.contexts))
-        counts = {"respondents": len(sample.y), "contexts": len(sizes)}
-        counts |= {"smallest_context": int(sizes.min()), "largest_context": int(sizes.max())}
         settings = {INTERCEPTS: intercept_models(), SLOPES: slope_models(self.slope)}
         return [
-            row | counts | {"setting": setting}
+            row | dict(sample.facts) | {"setting": setting}
             for setting, models in settings.items()
             for row in construction_rows(
                 sample, models[-1], [(sample, model) for model in models], estimator, rng

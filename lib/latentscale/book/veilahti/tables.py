@@ -7,12 +7,15 @@ import pandas as pd
 
 from latentscale.book.display import in_words, literal, number, say, show_table, with_error
 from latentscale.book.published import load_published
+from latentscale.book.scoring import counted, marks, marks_key
 from latentscale.book.veilahti import ratios
 from latentscale.book.veilahti.pairs import named
+from latentscale.book.veilahti.scores import is_near
 from latentscale.book.veilahti.simulated import SUBMODEL, TwoLevels
 from latentscale.book.wording import in_layout, situation, span
 from latentscale.comparison.propensity import construct, fit_latent
 from latentscale.estimators import estimate
+from latentscale.estimators.results import linear_predictor
 from latentscale.statuses import CONVERGED
 from latentscale.study.params import Study
 
@@ -23,6 +26,7 @@ FACTOR_NAMES = {
     "sum_of_norms": "Sum of the norms",
     "weighted_average": "Weighted average",
 }
+VARIANCE_NAMES = {"variance_u": "Var(u)", "variance_gamma": "Var(γ)"}
 _NAMES = FACTOR_NAMES | {
     "latent_fixed_adjustment": "y*, fixed",
     "latent_mixed_adjustment": "y*, mixed",
@@ -47,11 +51,12 @@ def side_by_side(entries: pd.DataFrame, down: Sequence[str], across: Sequence[st
     decimals = entries.groupby(list(across))["decimals"].transform("median").astype(int)
     decimals = np.maximum(entries["decimals"], decimals)
     bound = entries["relation"].replace({"=": ""})
-    flags = np.where(entries["verdict"] == "differs", " †", "")
     errors = entries["mcse"].where(entries["mcse"] >= 0.5 * 10.0**-decimals)
     lines = {
-        "Published": bound + list(map(number, entries["value"], entries["decimals"])),
-        "Ours": pd.Series(map(with_error, entries["ours"], errors, decimals)) + flags,
+        "Published": bound
+        + list(map(number, entries["value"], entries["decimals"]))
+        + marks(entries),
+        "Ours": list(map(with_error, entries["ours"], errors, decimals)),
     }
     side = labels[list(down)].agg(", ".join, axis=1)
     cells = pd.concat(
@@ -63,21 +68,15 @@ def side_by_side(entries: pd.DataFrame, down: Sequence[str], across: Sequence[st
 def show_scored(
     entries: pd.DataFrame, down: Sequence[str], across: Sequence[str], caption: str
 ) -> None:
-    """Show a table beside print, then say what it rests on and why entries differ."""
+    """Show a table beside print, with what it rests on, and count its verdicts."""
     counts = entries["n"].dropna()
     if len(counts):
         caption += f" Each of our entries rests on {span(counts)} values."
     if entries["mcse"].notna().any():
         caption += " ± is one Monte Carlo error, left out where it rounds to zero."
-        caption += " † marks a difference from print beyond chance and rounding."
-    show_table(side_by_side(entries, down, across), caption)
-    verdicts = entries["verdict"].value_counts()
-    if judged := len(entries) - verdicts.get("not comparable", 0):
-        reasons = entries.loc[entries["verdict"] == "differs", "reason"].value_counts()
-        found = f"**Reproduced: {verdicts.get('reproduced', 0)} of {judged} comparable numbers.**"
-        if len(reasons):
-            found += " The likely reasons for the others, with how many each covers:\n"
-        say(found + "".join(f"\n- {literal(text)} ({count})" for text, count in reasons.items()))
+    show_table(side_by_side(entries, down, across), caption + marks_key(entries))
+    if entries["verdict"].isin(["reproduced", "inconclusive", "differs"]).any():
+        say(f"Of these {len(entries)} numbers, {counted(entries)}, by the scorecard's rule.")
     else:
         say(f"These numbers get no verdict. {literal(entries['reason'].mode()[0])}")
 
@@ -112,19 +111,51 @@ def gaps_table(gaps: pd.DataFrame) -> pd.DataFrame:
     return in_layout(cells, ["factor"], ["distribution"]).reindex(list(FACTOR_NAMES.values())[1:])
 
 
-def by_estimator(design: TwoLevels, rng: np.random.Generator) -> pd.DataFrame:
-    """One sample's linear full model in percent of the probit, when that is by ML and by PQL."""
+def by_prediction(design: TwoLevels, rng: np.random.Generator) -> pd.DataFrame:
+    """One sample's linear full model in percent of the probit, by how u is predicted."""
     model = design.models[0]
     problem = design.draw(rng).problem(model)
+    ml, pql = (estimate(problem, method) for method in ("ml", "pql"))
     rows = {}
-    for name, method in (("Maximum likelihood", "ml"), ("PQL", "pql")):
-        probit = estimate(problem, method)
-        linear = fit_latent(problem, construct(problem, probit, rng).values)
+    for name, probit, predictor in (
+        ("ML, posterior means", ml, None),
+        ("ML, posterior modes", ml, linear_predictor(problem, ml, ml.modes)),
+        ("PQL, posterior modes", pql, None),
+    ):
+        linear = fit_latent(problem, construct(problem, probit, rng, predictor=predictor).values)
         ours, theirs = (
             pd.Series(named(model, fit.coefficients, fit.covariances)) for fit in (linear, probit)
         )
         rows[name] = 100 * ours / theirs
-    return pd.DataFrame(rows).T.rename(columns={"variance_u": "Var(u)", "variance_gamma": "Var(γ)"})
+    return pd.DataFrame(rows).T.rename(columns=VARIANCE_NAMES)
+
+
+def two_readings(first: dict[int, pd.DataFrame], second: dict[int, pd.DataFrame]) -> pd.DataFrame:
+    """For each of two readings' scored tables, how many numbers are near print and reproduced."""
+    counts = {
+        (name, test): {f"Table {table}": int(passes(rows).sum()) for table, rows in tables.items()}
+        for name, tables in (("Our reading", first), ("Assorted predictors", second))
+        for test, passes in (
+            ("Near", is_near),
+            ("Reproduced", lambda r: r["verdict"] == "reproduced"),
+        )
+    }
+    table = pd.DataFrame(counts)
+    table.insert(0, ("", "Numbers"), [len(rows) for rows in first.values()])
+    return pd.concat([table, table.sum().rename("All").to_frame().T])
+
+
+def both_ways(captioned: pd.DataFrame, inverted: pd.DataFrame) -> pd.DataFrame:
+    """Table 8's means as published, and ours with the ratio either way up."""
+    one, other = (t[t["statistic"] == "mean"].set_index("effect") for t in (captioned, inverted))
+    columns = {
+        "Published": one["value"],
+        "Binary ÷ linear": one["ours"],
+        "Linear ÷ binary": other["ours"],
+    }
+    table = pd.DataFrame(columns).rename_axis(None)
+    gaps = table.drop(columns="Published").sub(table["Published"], axis=0).abs().mean()
+    return pd.concat([table, gaps.rename("Mean distance from print").to_frame().T])
 
 
 def variables_table(study: Study) -> pd.DataFrame:

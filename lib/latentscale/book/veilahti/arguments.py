@@ -1,0 +1,90 @@
+"""The evidence on those of Veilahti's claims for which he prints no table."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from latentscale.book.claims import Evidence
+from latentscale.book.display import with_error
+from latentscale.book.findings import select
+from latentscale.book.veilahti import entries, ratios
+from latentscale.book.veilahti.pairs import FULL, VARIANCES
+from latentscale.book.veilahti.simulated import ORTHOGONAL, SUBMODEL
+from latentscale.book.veilahti.variants import TRUE_LATENT
+from latentscale.book.wording import in_layout
+
+_SAMPLE = ["context_size", "distribution", "link", "replication"]
+
+
+def evidence(rows: pd.DataFrame, statistic: str = "mean", **levels: object) -> Evidence:
+    """A statistic of the `value` of the rows that have these `levels`."""
+    rows = select(rows, **levels)
+    found = ratios.overall(rows, rows["value"], statistic)
+    return (
+        Evidence(found["ours"], found["mcse"], int(found["n"])) if found else Evidence.of(None, "")
+    )
+
+
+def as_table(
+    rows: pd.DataFrame, down: Sequence[str], across: str, statistic: str = "mean"
+) -> pd.DataFrame:
+    """A statistic of `value` with its Monte Carlo error, as text."""
+    found = select(ratios.describe(rows, [*down, across]), statistic=statistic)
+    texts = [with_error(row.ours, row.mcse, 1) for row in found.itertuples()]
+    return in_layout(found.assign(text=texts), down, [across])
+
+
+def rescaling_errors(results: pd.DataFrame) -> pd.DataFrame:
+    """At one level, Table 2's sum of squares under factor (9), for each sample."""
+    rows = select(results, submodel=SUBMODEL)
+    return ratios.squared_differences(rows, entries.ONE_LEVEL_KEYS, rows["fitted_variance_ratio"])
+
+
+def growth(errors: pd.DataFrame) -> Evidence:
+    """The power of Var(x'beta) with which `rescaling_errors` grow: a slope on log scales."""
+    means = errors.groupby(errors["coefficient"] ** 2)["value"].agg(["mean", "sem"])
+    means = means[means.index > 0]
+    if len(means) < 2:
+        return Evidence.of(None, "")
+    weights = np.linalg.pinv(np.vander(np.log(means.index), 2))[0]
+    error = np.linalg.norm(weights * means["sem"] / means["mean"])
+    return Evidence(weights @ np.log(means["mean"]), float(error), int(errors["value"].count()))
+
+
+def orthogonal_effects(results: pd.DataFrame) -> pd.DataFrame:
+    """At one level, the percentages behind Table 3."""
+    rows = ratios.submodel_over_full(results, ORTHOGONAL, entries.ONE_LEVEL_KEYS, binary=True)
+    return select(rows, parameter="x1")
+
+
+def needed_factors(results: pd.DataFrame) -> pd.DataFrame:
+    """The factor that takes each binary estimate to the linear one, in percent of factor (9).
+
+    It is a ratio of SDs for a variance, and the `parameter` "random part" is for both together.
+    """
+    rows = ratios.as_sds(results[results["submodel"] != FULL])
+    own = ratios.latent_over_rescaled(rows).astype({"parameter": str})
+    models = ratios.one_per_model(rows)
+    whole = 100 * models["random_part"] / ratios.scale_factor(models)
+    return pd.concat([own, models.assign(parameter="random part", value=whole)], ignore_index=True)
+
+
+def against_truth(results: pd.DataFrame) -> pd.DataFrame:
+    """Each estimate in percent of that from the simulation's own y* in the same sample."""
+    keys = [*_SAMPLE, "submodel", "parameter"]
+    truth = select(results, estimator=TRUE_LATENT)[[*keys, "estimate"]]
+    rows = results[results["estimator"] != TRUE_LATENT].merge(
+        truth, on=keys, suffixes=("", "_true")
+    )
+    return ratios.percentages(rows, rows["estimate"], rows["estimate_true"])
+
+
+def variance_changes(rows: pd.DataFrame, submodel: str) -> pd.DataFrame:
+    """From `against_truth`: a variance's ratio between two models, in percent of the true ratio."""
+    keys = [*_SAMPLE, "estimator", "parameter"]
+    sub, full = (
+        select(rows, submodel=name, parameter=list(VARIANCES)).set_index(keys)["value"]
+        for name in (submodel, FULL)
+    )
+    return (100 * sub / full).dropna().reset_index()
