@@ -26,7 +26,7 @@ def show_printed_table(results: Results, table: int, subject: str) -> None:
             "paper's conditions and estimators."
         )
     else:
-        caption = f"Table {table}. {subject}, in the paper's conditions. {_precision(compared)}{marks_key(rows)}"
+        caption = f"Table {table}. {subject}, in the paper's conditions. {_precision(compared)}"
         show_table(_beside_print(rows, table), caption + marks_key(rows))
     if not results.is_papers_design:
         whole, precision = _on_all_conditions(results, table)
