@@ -181,7 +181,7 @@ def _beside(table: int, rows: pd.DataFrame, by: Sequence[str]) -> pd.DataFrame:
 
 def _kind(entry: dict) -> str:
     """The scorecard's kind of number."""
-    if entry["statistic"] in ("sd", "se") or entry["measure"] != "percent":
+    if entry["statistic"] in ("sd", "se") or not entry["measure"].startswith("percent"):
         return "spread"
     random = re.search("residual|gamma", entry.get("effect", ""))
     return "variance percent" if random else "percent"
