@@ -49,6 +49,7 @@ sphinx:
     maximum_signature_line_length: 100
     nb_execution_raise_on_error: true
     nb_merge_streams: true
+    nb_render_markdown_format: myst # computed sentences hold mathematics and links
     html_context: {default_mode: auto} # or the theme logs an error
     html_theme_options:
       navbar_persistent: [] # or the theme shows two search bars

@@ -18,6 +18,7 @@ parts:
 
   - caption: Comparing nested models
     chapters:
+      - file: comparing/which-method
       - file: comparing/scale-problem
       - file: comparing/one-level
       - file: comparing/two-levels
@@ -41,6 +42,7 @@ parts:
   - caption: Scorecard
     chapters:
       - file: scorecard
+      - file: impossible
       - file: bauer_sterba/errata
 
   - caption: Your own data

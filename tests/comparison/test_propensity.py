@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.formula.api as smf
+from scipy.special import expit
 
 import latentscale as ls
 from latentscale.comparison.propensity import construct, fit_latent
@@ -78,3 +79,18 @@ def test_the_random_part_has_its_own_factor(survey):
     table = models.scale_factors()["Model 1"]
     assert table["random_part"] == pytest.approx(ratio**0.5)
     assert table["g: Intercept"] == pytest.approx(ratio**0.5)
+
+
+def test_the_predictor_holds_the_posterior_means():
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame({"g": np.repeat(range(40), 6), "x": rng.normal(size=240)})
+    data["y"] = data["x"] + 1 + 2 * rng.normal(size=40)[data["g"]] + rng.logistic(size=240) > 0
+    fit = ls.fit("y ~ x + (1 | g)", data)
+    fixed = fit.design.problem.x @ fit.estimate.coefficients
+    u = np.linspace(-12, 12, 2001)
+    signs = 2 * data["y"].to_numpy()[:, None] - 1
+    likelihood = expit(signs * (fixed[:, None] + u)).reshape(40, 6, -1).prod(axis=1)
+    weights = likelihood * np.exp(-(u**2) / 2 / fit.estimate.covariances[0].item())
+    means = weights @ u / weights.sum(axis=1)
+    built = construct(fit.design.problem, fit.estimate, rng)
+    np.testing.assert_allclose(built.predictor - fixed, np.repeat(means, 6), atol=1e-3)

@@ -30,10 +30,25 @@ class Evidence(NamedTuple):
             return cls(math.nan, math.nan, 0)
         return cls(unit * row[measure], unit * row[f"{measure}_mcse"], int(row["n"]))
 
+    def __format__(self, spec: str) -> str:
+        """With a spec of ".2f", as "1.23 ± 0.04"; with one decimal if there is none."""
+        return with_error(self.value, self.mcse or math.nan, int(spec.strip(".f") or 1))
+
     def minus(self, other: "Evidence") -> "Evidence":
         """Taken as independent, which overstates the error of two fits to the same samples."""
         error = math.hypot(self.mcse, other.mcse)
         return Evidence(self.value - other.value, error, min(self.n, other.n))
+
+    def over(self, other: "Evidence") -> "Evidence":
+        """The ratio, with the two taken as independent."""
+        if not other.value:
+            return Evidence.of(None, "")
+        ratio = self.value / other.value
+        error = math.hypot(self.mcse, ratio * other.mcse) / abs(other.value)
+        return Evidence(ratio, error, min(self.n, other.n))
+
+    def shifted(self, by: float) -> "Evidence":
+        return self._replace(value=self.value + by)
 
     def size(self) -> "Evidence":
         """The absolute value."""
@@ -65,8 +80,9 @@ def finding(text: str, *claims: Claim) -> None:
     if not (doubtful := [claim for claim in claims if claim.verdict != "holds"]):
         say(text)
     for claim in doubtful:
-        value, mcse, n = claim.evidence
-        figure = f" The {claim.measure} is {with_error(value, mcse, 1)}, from {n:,} samples."
+        value, _, n = found = claim.evidence
+        digits = 1 if abs(value) >= 3 else 2 if abs(value) >= 0.1 else 4
+        figure = f" The {claim.measure} is {found:.{digits}f}, from {n:,} samples."
         say(f"*{_DOUBTS[claim.verdict]}: {claim.statement}*" + figure * (n > 0))
 
 

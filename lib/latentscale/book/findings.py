@@ -8,6 +8,8 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
+from latentscale.book.claims import Evidence
+from latentscale.book.wording import SHARES
 from latentscale.simulation.bauer_sterba import FIXED_EFFECTS
 from latentscale.study import load_results, load_study
 from latentscale.study.evidence import side_of
@@ -42,10 +44,25 @@ class Summarised:
         keys = list(dict.fromkeys([*by, "estimator"]))
         return average(chosen, keys, paired=[] if "parameter" in by else ["parameter"])
 
+    def evidence(
+        self, measure: str, parameters: str | Sequence[str], estimator: str, **levels: Any
+    ) -> Evidence:
+        """A measure averaged over the conditions with these `levels`. A share is in percent."""
+        names = [parameters] if isinstance(parameters, str) else parameters
+        found = self.measures([], names, estimator=estimator, **levels)
+        return Evidence.of(
+            found.iloc[0] if len(found) else None, measure, 100 if measure in SHARES else 1
+        )
+
     def overall(self, estimator: str, where: str, parameters: Sequence[str] = FIXED_EFFECTS) -> Any:
         """The one row of `measures` for the conditions that a query picks; None if none was run."""
         chosen = select(self.summary.query(where), estimator=estimator, parameter=list(parameters))
         return average(chosen, ["estimator"], paired=["parameter"]).iloc[0] if len(chosen) else None
+
+
+@dataclass(frozen=True, eq=False)
+class Summary(Summarised):
+    summary: pd.DataFrame
 
 
 @dataclass(frozen=True, eq=False)

@@ -41,7 +41,7 @@ _PHRASES = {
     "adjustment": "{} adjustment",
     "context_size": "contexts of {}",
 }
-_SHARES = (
+SHARES = (
     "relative_bias",
     "relative_se_bias",
     "relative_rmse",
@@ -64,7 +64,7 @@ def situation(row: Any, factors: Sequence[str]) -> str:
 def figure_of(row: Any, measure: str) -> str:
     """One measure of a row, with its Monte Carlo error."""
     value, error = row[measure], row[f"{measure}_mcse"]
-    if measure not in _SHARES or pd.isna(value):
+    if measure not in SHARES or pd.isna(value):
         return with_error(value, error, 2 if measure == "ratio" else 3)
     text = percent(value, 1, sign=measure.endswith("bias"))
     return text if pd.isna(error) else f"{text} ± {number(100 * error, 1)}"

@@ -22,18 +22,16 @@ def test_the_params_file_declares_the_papers_design(results):
 def test_each_printed_entry_meets_its_own_conditions(results):
     rows = means(results, 3)
     assert rows["ours"].tolist() == approx(rows["published"].tolist())
-    assert set(rows["verdict"]) == {"reproduced"}
+    assert (rows["difference"].abs() <= rows["band"]).all()
     assert set(rows["n"]) == {12 * 2 * 4, 12 * 3 * 4}
 
 
-def test_every_number_has_one_row_and_every_difference_a_reason(results):
+def test_every_number_has_one_row_and_no_untested_reason(results):
     rows = scorecard_rows(results)
     assert rows["table"].value_counts(sort=False).tolist() == [6, 21, 42, 72, 72, 216, 216]
     assert not rows.duplicated(["table", "entry"]).any()
     assert rows.query("verdict == 'misprint'")["published"].tolist() == [264, 2.45]
-    reasons = rows.query("verdict == 'differs'")["reason"]
-    assert len(reasons) > 0
-    assert not reasons.str.contains("No cause").any()
+    assert set(rows.query("verdict == 'differs'")["reason"]) == {"Unexplained."}
 
 
 def test_a_new_level_stays_out_of_the_comparison(make_results, declared):

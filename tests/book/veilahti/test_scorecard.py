@@ -10,17 +10,15 @@ import yaml
 
 from latentscale.book.bauer_2006 import scores as bauer
 from latentscale.book.bauer_2006 import study as bauer_study
-from latentscale.book.published import load_published
-from latentscale.book.scoring import UNEXPLAINED
 from latentscale.book.veilahti import scores
-from latentscale.book.veilahti.reasons import OTHER_DESIGN, reason
+from latentscale.book.veilahti.reasons import OTHER_DESIGN
 from latentscale.book.veilahti.simulated import OneLevel, TwoLevels
 from latentscale.book.veilahti.survey import FULL_TERMS, BinaryData, SurveyAnalysis
 from latentscale.study import load_study
 from latentscale.study.project import PROFILE
 
 PARAMS = Path(__file__).parents[3] / "params"
-ONE, TWO, SURVEY = scores.STUDIES
+ONE, TWO, SURVEY = scores.ONE_LEVEL, scores.TWO_LEVELS, scores.OTHER_SURVEY
 TABLE_SIZES = [20, 12, 12, 48, 36, 48, 30, 96]
 
 
@@ -35,8 +33,9 @@ def fitted(name, estimator):
         design = SurveyAnalysis.model_construct(slope="r_c")
         columns = {term: rng.normal(size=600) for term in FULL_TERMS}
         contexts = np.arange(600) % 10
+        facts = {"sampled": 600, "smallest_context": 60, "largest_context": 60}
         latent = columns["x"] + rng.normal(size=10)[contexts] + rng.normal(size=600)
-        sample = BinaryData((latent > 0).astype(np.int64), columns, "probit", contexts)
+        sample = BinaryData((latent > 0).astype(np.int64), columns, "probit", contexts, facts=facts)
         parts = [design.rows(sample, estimator, rng)]
     else:
         study = load_study(name)
@@ -51,26 +50,24 @@ def use(tmp_path, monkeypatch):
     """Score a profile of edited params files. Every condition gets the same `fitted` rows."""
 
     def study_of(name):
-        return load_study(tmp_path / f"{name}.yml")
+        return load_study(tmp_path / f"{Path(name).stem}.yml")
 
     def results_of(name, only=None):
         study = study_of(name)
         scope = study.select(only=only)
         rows = pd.concat(
             parts[number % len(parts)].assign(replication=number + 1)
-            for parts in (fitted(name, estimator) for estimator in study.estimators)
+            for parts in (fitted(study.name, estimator) for estimator in study.estimators)
             for number in range(scope.replications)
         )
         if "redraws" in study.settings:
             rows = rows[rows["draw"] <= study.settings["redraws"]]
-            if not study.settings["omitted"]:
-                rows = rows[~rows["submodel"].str.startswith("without")]
         rows = pd.DataFrame(c.levels for c in scope.conditions).merge(rows, how="cross")
         rows = rows.astype(dict.fromkeys(("estimator", "parameter", "status"), "category"))
         return rows.assign(converged=rows["status"].isin(["converged", "boundary"]))
 
     def choose(profile, edits=None):
-        for name in (*scores.STUDIES, *bauer.STUDIES):
+        for name in (ONE, TWO, scores.ASSORTED, SURVEY, *bauer.studies()):
             params = yaml.safe_load((PARAMS / f"{name}.yml").read_text(encoding="utf-8"))
             for key, change in (edits or {}).get(name, {}).items():
                 params[key] = params[key] | change if isinstance(change, dict) else change
@@ -83,8 +80,10 @@ def use(tmp_path, monkeypatch):
         rows = pd.concat([scores.scorecard_rows(), bauer.scorecard_rows()], ignore_index=True)
         assert rows["table"].value_counts(sort=False).tolist() == [*TABLE_SIZES, 15, 6, 36]
         assert not rows.duplicated(["table", "entry"]).any()
-        assert not rows.loc[rows["verdict"] != "reproduced", "reason"].isin(["", UNEXPLAINED]).any()
-        return rows
+        assert not rows.loc[rows["verdict"] != "reproduced", "reason"].eq("").any()
+        proved = rows[rows["verdict"].isin(["impossible", "misprint"])]
+        assert proved["published"].tolist() == [0.017, 113.8, 110.1, 13.6, 2, 1]
+        return rows.drop(proved.index)
 
     return choose
 
@@ -119,7 +118,7 @@ def test_a_design_that_the_paper_rules_out_gets_no_verdict(use):
     ("edit", "lost"),
     [
         ({"factors": {"context_size": [30]}}, "Table 5"),
-        ({"settings": {"redraws": 1, "omitted": []}}, ("Table 4", "Table 7")),
+        ({"settings": {"redraws": 1}}, "Table 4"),
         ({"estimators": ["latent-fixed"]}, "Table 4"),
         ({"profiles": {"quick": {"replications": 1}}}, "Table 6"),
     ],
@@ -129,9 +128,3 @@ def test_entries_without_results_stay_on_the_scorecard(use, edit, lost):
     rows = use("quick", {TWO: edit} | others)
     assert not judged(rows, lost).any()
     assert judged(rows, "Table 3").all()
-
-
-@pytest.mark.parametrize("table", range(2, 8))
-def test_every_printed_entry_has_a_reason_ready(table):
-    for entry in load_published(f"veilahti_2017_table{table}").to_dict("records"):
-        assert reason(table, entry).endswith(".")

@@ -3,32 +3,23 @@ import pandas as pd
 import pytest
 import statsmodels.api as sm
 
-from latentscale.book.veilahti import ratios, scores, tables
+from latentscale.book.veilahti import arguments, ratios, scores, tables
 from latentscale.book.veilahti.pairs import FULL, BinaryData, Specification, count_rows
 from latentscale.book.veilahti.simulated import DISTRIBUTIONS, OneLevel, TwoLevels
+from latentscale.book.veilahti.variants import VARIANTS, with_own_effects
 from latentscale.estimators import estimate
 
 ONE = OneLevel(
     distribution="uniform", coefficient=0.5, kept=2, predictors=5, observations=1000, link="probit"
 )
 TWO = TwoLevels(
-    contexts=50, context_size=60, distribution="normal", constant=1, omitted=[["x2"]], redraws=2
+    contexts=50, context_size=60, distribution="normal", constant=1, omitted=[["x3"]], redraws=2
 )
 
 
-def simulate(design, estimators, replications):
-    rows = []
-    for replication in range(1, replications + 1):
-        rng = np.random.default_rng(replication)
-        sample = design.draw(rng)
-        for name in estimators:
-            rows += [row | {"replication": replication} for row in design.rows(sample, name, rng)]
-    return pd.DataFrame(rows).assign(**design.model_dump(exclude={"omitted"}))
-
-
 @pytest.fixture(scope="module")
-def two_levels():
-    return simulate(TWO, ["latent-fixed", "latent-mixed", "posterior"], 3)
+def two_levels(simulate):
+    return simulate(TWO, ["latent-fixed", "latent-mixed", "posterior", *VARIANTS], 3)
 
 
 @pytest.mark.parametrize("name", DISTRIBUTIONS)
@@ -37,7 +28,7 @@ def test_predictors_are_standardised(name):
     assert (draws.mean(), draws.var()) == pytest.approx((0, 1), abs=0.015)
 
 
-def test_one_level_rows_equal_khb_and_the_probit_of_statsmodels():
+def test_one_level_rows_equal_khb_and_the_probit_of_statsmodels(simulate):
     sample = ONE.draw(np.random.default_rng(1))
     x = sample.problem(ONE.full).x
     leftover = x[:, 3:] - x[:, :3] @ np.linalg.lstsq(x[:, :3], x[:, 3:])[0]
@@ -51,7 +42,7 @@ def test_one_level_rows_equal_khb_and_the_probit_of_statsmodels():
     )
 
 
-def test_a_separated_full_model_gives_rows_with_its_status():
+def test_a_separated_full_model_gives_rows_with_its_status(simulate):
     rows = simulate(ONE.model_copy(update={"coefficient": 1e6}), ["latent-fixed"], 1)
     assert list(rows["submodel"]) == [FULL, "submodel", "orthogonal"]
     assert set(rows["status"]) <= {"separated", "failed"}
@@ -79,14 +70,14 @@ def test_every_entry_for_small_contexts_gets_a_number(two_levels, table):
     large = entries["entry"].str.contains("of 600|large contexts")
     assert entries["entry"].is_unique
     assert entries.loc[~large, "ours"].notna().all()
-    assert (entries.loc[large, "verdict"] == "not comparable").all()
+    assert set(entries.loc[large, "verdict"]) <= {"not comparable", "impossible"}
 
 
 def test_the_layout_keeps_each_number_in_its_cell(two_levels):
     entries = scores.simulated_table(5, two_levels)
     table = tables.side_by_side(entries, ["effect"], ["context_size", "adjustment", "statistic"])
     column = ("contexts of 60", "fixed adjustment", "Mean")
-    assert table.loc[("residual u", "Published"), column] == "78.2"
+    assert table.loc[("residual u", "Published"), column].startswith("78.2")
     rows = two_levels.query("submodel == @FULL and parameter == 'variance_u' and draw == 1")
     ours = rows.query("estimator == 'latent-fixed'").eval("100 * estimate / binary").mean()
     assert table.loc[("residual u", "Ours"), column].startswith(f"{ours:.1f} ±")
@@ -124,3 +115,47 @@ def test_errors_allow_for_values_that_share_a_replication():
     assert summary.loc["mean", "mcse"] == pytest.approx(draws.std() / 200**0.5, rel=0.1)
     assert summary.loc["mean", "published_mcse"] == pytest.approx(draws.std() / 8**0.5, rel=0.1)
     assert summary.loc["max", "ours"] == pytest.approx(1.42, abs=0.2)  # expected of 8 normals
+
+
+def test_posterior_means_give_back_the_contexts_coefficients(two_levels):
+    rows = two_levels.query("submodel == @FULL and estimator == 'latent-fixed'")
+    rows = rows[~rows["parameter"].str.startswith("variance")]
+    np.testing.assert_allclose(rows["estimate"], rows["binary"], rtol=0.005)
+
+
+def test_submodels_come_with_and_without_the_slope(two_levels):
+    slopes = two_levels.query("parameter == 'variance_gamma'")["submodel"]
+    assert set(two_levels["submodel"]) - set(slopes) == {"without x3, no random slope"}
+
+
+def test_the_true_latent_response_has_the_populations_coefficients(two_levels):
+    rows = two_levels.query(
+        "submodel == @FULL and estimator == 'true-latent' and parameter == 'x2'"
+    )
+    np.testing.assert_allclose(rows["estimate"], 2**-0.5, atol=0.06)
+
+
+def test_a_contexts_own_effects_are_its_own_probit_fit():
+    sample = TWO.model_copy(update={"context_size": 600}).draw(np.random.default_rng(0))
+    problem, offset = sample.problem(TWO.models[0]), 0.7 * sample.columns["x2"]
+    rows = sample.contexts == np.argmin(abs(np.bincount(sample.contexts, sample.y) - 300))
+    own = sm.Probit(sample.y[rows], problem.factors[0].z[rows], offset=offset[rows]).fit(disp=0)
+    expected = offset[rows] + problem.factors[0].z[rows] @ own.params
+    np.testing.assert_allclose(with_own_effects(problem, offset)[rows], expected, atol=0.02)
+
+
+@pytest.mark.parametrize("power", [1, 2])
+def test_the_growth_of_errors_is_a_power_of_the_explained_variance(power):
+    sizes = np.repeat([0.25, 0.5, 1.0], 500)
+    values = sizes ** (2 * power) * np.random.default_rng(0).exponential(size=1500)
+    found = arguments.growth(pd.DataFrame({"coefficient": sizes, "value": values}))
+    assert found.value == pytest.approx(power, abs=3 * found.mcse)
+    assert found.mcse == pytest.approx(0.023, abs=0.004)
+
+
+def test_variances_as_sds_give_the_root_of_the_ratio(two_levels):
+    rows = two_levels.query("parameter == 'variance_u' and estimator == 'latent-mixed'")
+    of_variances, of_sds = (
+        ratios.binary_over_latent(r)["value"] for r in (rows, ratios.as_sds(rows))
+    )
+    np.testing.assert_allclose(of_sds, 10 * np.sqrt(of_variances))

@@ -12,7 +12,10 @@ import yaml
 from latentscale.book.veilahti import scores
 from latentscale.book.veilahti.survey import SurveyAnalysis, intercept_models, slope_models
 from latentscale.errors import DataError, LatentScaleError, StudyError
+from latentscale.publishing.sources import copy_sources
 from latentscale.study import load_results, load_study
+from latentscale.study.params import book_studies
+from latentscale.study.project import PROJECT
 
 PARAMS = Path(__file__).parents[3] / "params"
 ESS = PARAMS / "own_data" / "veilahti_ess.yml"
@@ -27,7 +30,8 @@ CODES = {  # column: (valid codes, codes that stand for no answer)
     "hinctnta": (range(1, 11), [77, 88, 99]),
 }
 REGIONS = [f"{country}{code}" for country in ("SE", "FI", "CZ") for code in range(11, 17)]
-REGIONS += ["DE1", "DE2"]  # reported at NUTS 1
+REGIONS += ["NO01", "CH01", "DE1"]  # the last two are not in the paper's sample
+IN_SAMPLE = "region.str.match('SE|FI|CZ|NO')"
 ROLES = {"outcome": "voted", "x": "left_right", "r_c": "income", "r_b": "female"}
 
 
@@ -75,14 +79,15 @@ def test_every_format_gives_the_rows_that_the_codebook_implies(survey, inputs, t
         pyreadstat.write_dta(survey, path)
     condition = ess_condition()
     sample = condition.prepare(condition.read(inputs | {"survey": str(path)}))
-    kept = survey.query(
-        "vote <= 2 & lrscale <= 10 & hinctnta <= 10 & gndr <= 2 & region != '99999'"
-    )
+    kept = survey.query("vote <= 2 & lrscale <= 10 & hinctnta <= 10 & gndr <= 2").query(IN_SAMPLE)
     np.testing.assert_array_equal(sample.y, kept["vote"] == 1)
     np.testing.assert_array_equal(sample.columns["r_b"], kept["gndr"] == 2)
     income = (kept["hinctnta"] - kept["hinctnta"].mean()) / kept["hinctnta"].std()
     np.testing.assert_allclose(sample.columns["r_c:r_b"], income * (kept["gndr"] == 2))
-    np.testing.assert_array_equal(np.sort(REGIONS)[sample.contexts], kept["region"].str[:4])
+    np.testing.assert_array_equal(np.sort(REGIONS[:-2])[sample.contexts], kept["region"].str[:4])
+    sizes = survey.query(IN_SAMPLE)["region"].str[:4].value_counts()
+    counts = [sample.facts[name] for name in ("sampled", "smallest_context", "largest_context")]
+    assert counts == [sizes.sum(), sizes.min(), sizes.max()]
 
 
 def test_every_variable_of_the_ess_file_is_made_from_valid_codes(survey):
@@ -120,7 +125,7 @@ def test_unusable_data_are_refused_with_the_cause(inputs, spoil, message):
 
 
 @pytest.mark.parametrize(
-    ("rows", "message"), [(range(19), "no row for 'DE2'"), ([*range(20), 0], "several rows")]
+    ("rows", "message"), [(range(18), "no row for 'NO01'"), ([*range(20), 0], "several rows")]
 )
 def test_each_region_needs_exactly_one_row(inputs, rows, message):
     pd.read_csv(inputs["regions"]).iloc[list(rows)].to_csv(inputs["regions"], index=False)
@@ -152,8 +157,20 @@ def test_the_ess_params_file_runs_and_the_files_contents_key_the_results(survey,
     assert table.loc[table["entry"] == "full model, percent: mean", "ours"].item() == pytest.approx(
         100, abs=3
     )
-    assert (table["verdict"] == "not comparable").all()
+    assert set(table["verdict"]) == {"not comparable", "misprint"}
 
     pyreadstat.write_sav(survey.iloc[1:], tmp_path / "ESS6.sav")
     with pytest.raises(StudyError, match="incomplete"):
         load_results(params, "smoke", results=store)
+
+
+def test_the_book_takes_the_readers_survey_once_it_is_there(survey, inputs, tmp_path, monkeypatch):
+    copy_sources(project := tmp_path / "project")
+    monkeypatch.setenv(PROJECT, str(project))
+    assert scores.survey_study().name == "veilahti_survey"
+    before = len(book_studies())
+    pyreadstat.write_sav(survey, project / "params" / "own_data" / "ESS6.sav")
+    with pytest.raises(StudyError, match=r"regions\.csv"):
+        book_studies()
+    shutil.copy(inputs["regions"], project / "params" / "own_data")
+    assert scores.survey_study().name == book_studies()[before].name == "veilahti_ess"

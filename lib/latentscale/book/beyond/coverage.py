@@ -4,7 +4,6 @@ from typing import Any
 
 import pandas as pd
 
-from latentscale.book.claims import Evidence
 from latentscale.book.display import percent
 from latentscale.book.findings import Findings, clearly, select
 from latentscale.book.looks import label
@@ -38,11 +37,6 @@ class Coverage(Findings):
     def of_both(cls) -> "Coverage":
         rows = pd.concat(map(load_results, STUDIES), ignore_index=True)
         return cls(rows, list(load_study(STUDIES[0]).factors))
-
-    def evidence(self, measure: str, parameter: str, estimator: str, **levels: Any) -> Evidence:
-        """A measure in per cent, averaged over the conditions that have these `levels`."""
-        found = self.measures([], [parameter], estimator=estimator, **levels)
-        return Evidence.of(found.iloc[0] if len(found) else None, measure, 100)
 
     def by_clusters(self, terms: dict[str, str], **levels: Any) -> pd.DataFrame:
         """Coverage as text, with a row per term and estimator and a column per cluster count."""

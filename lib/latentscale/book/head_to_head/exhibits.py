@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
@@ -64,10 +65,32 @@ def load() -> pd.DataFrame:
     return summary.assign(cell=cells).sort_values(["cell", "estimator"])
 
 
-def dots(rows: pd.DataFrame, measure: str, title: str, band: tuple[float, float]) -> Figure:
+def dots(rows: pd.DataFrame, measure: str, title: str, band: tuple[float, float]) -> Figure | None:
     """A line of dots for each cell, one per method, with two Monte Carlo errors."""
+    if rows.empty:
+        return None
+    figure, ((axes,),) = panels(height=1.6 + 0.36 * rows["cell"].nunique())
+    _draw_dots(axes, rows, measure, title, band)
+    return finished(figure)
+
+
+def two_estimands(summary: pd.DataFrame) -> Figure | None:
+    """The bias of a coefficient and of a variance, by cluster size and by random slope."""
+    rows = summary[summary["cell"].str.contains(f"^{BASE}$|^Clusters of \\d+$|slope|^Skewed")]
+    if rows.empty:
+        return None
+    figure, (axes,) = panels(1, 2, height=1.6 + 0.36 * rows["cell"].nunique(), sharey=True)
+    titles = {"total": "Bias of the coefficient", "intercept_variance": "Bias of the variance"}
+    for panel, (parameter, title) in zip(axes, titles.items(), strict=True):
+        own = select(rows, parameter=parameter)
+        _draw_dots(panel, own, "relative_bias", title, (-TOLERANCE, TOLERANCE))
+    return finished(figure)
+
+
+def _draw_dots(
+    axes: Axes, rows: pd.DataFrame, measure: str, title: str, band: tuple[float, float]
+) -> None:
     cells, styles = list(rows["cell"].unique()), looks(rows["estimator"].astype(str))
-    figure, ((axes,),) = panels(height=1.6 + 0.36 * len(cells))
     axes.axvspan(*band, color=GREY, alpha=0.15, linewidth=0)
     axes.axvline(float(np.mean(band)), color=INK, linewidth=0.8)
     for place, (name, look) in enumerate(styles.items()):
@@ -84,9 +107,7 @@ def dots(rows: pd.DataFrame, measure: str, title: str, band: tuple[float, float]
     )
     axes.grid(axis="y", visible=False)
     axes.set(ylim=(len(cells) - 0.5, -0.5), xlabel=title)
-    if measure != "bias":
-        axes.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
-    return finished(figure)
+    axes.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
 
 
 def by_method(rows: pd.DataFrame, side: str, measure: str) -> pd.DataFrame:

@@ -35,10 +35,10 @@ def as_table(
     return in_layout(found.assign(text=texts), down, [across])
 
 
-def rescaling_errors(results: pd.DataFrame) -> pd.DataFrame:
-    """At one level, Table 2's sum of squares under factor (9), for each sample."""
+def rescaling_errors(results: pd.DataFrame, factor: str = "fitted_variance_ratio") -> pd.DataFrame:
+    """At one level, Table 2's sum of squares for each sample; by default under factor (9)."""
     rows = select(results, submodel=SUBMODEL)
-    return ratios.squared_differences(rows, entries.ONE_LEVEL_KEYS, rows["fitted_variance_ratio"])
+    return ratios.squared_differences(rows, entries.ONE_LEVEL_KEYS, rows[factor])
 
 
 def growth(errors: pd.DataFrame) -> Evidence:
@@ -80,7 +80,7 @@ def against_truth(results: pd.DataFrame) -> pd.DataFrame:
     return ratios.percentages(rows, rows["estimate"], rows["estimate_true"])
 
 
-def variance_changes(rows: pd.DataFrame, submodel: str) -> pd.DataFrame:
+def variance_changes(rows: pd.DataFrame, submodel: str | list[str]) -> pd.DataFrame:
     """From `against_truth`: a variance's ratio between two models, in percent of the true ratio."""
     keys = [*_SAMPLE, "estimator", "parameter"]
     sub, full = (
@@ -88,3 +88,8 @@ def variance_changes(rows: pd.DataFrame, submodel: str) -> pd.DataFrame:
         for name in (submodel, FULL)
     )
     return (100 * sub / full).dropna().reset_index()
+
+
+def exact(difference: float, samples: int = 1) -> Evidence:
+    """The size of a difference that should be zero but for rounding."""
+    return Evidence(abs(difference), 0.0, samples)

@@ -59,14 +59,19 @@ def table_3(results: pd.DataFrame) -> pd.DataFrame:
 
 def table_4(results: pd.DataFrame) -> pd.DataFrame:
     """How much the estimates move when y* is drawn again, under the mixed adjustment."""
+    return _beside(4, mixed_redraws(results), ["effect", "context_size"])
+
+
+def mixed_redraws(results: pd.DataFrame) -> pd.DataFrame:
+    """The movements behind Table 4."""
     mixed = results[results["estimator"] == "latent-mixed"]
     full = mixed[mixed["submodel"] == FULL]
     levels = _with_effects(full.assign(value=full["estimate"]), 4)
     changes = ratios.submodel_over_full(mixed, INDEPENDENT, [*TWO_LEVEL_KEYS, "draw"], binary=False)
     names = {_U: "change of u across models", _GAMMA: "change of gamma across models"}
     changes["effect"] = changes["parameter"].astype(str).map(names)
-    rows = pd.concat(ratios.between_redraws(part, TWO_LEVEL_KEYS) for part in (levels, changes))
-    return _beside(4, rows, ["effect", "context_size"])
+    parts = [ratios.between_redraws(part, TWO_LEVEL_KEYS) for part in (levels, changes)]
+    return pd.concat(parts, ignore_index=True)
 
 
 def fixed_redraws(results: pd.DataFrame) -> pd.DataFrame:

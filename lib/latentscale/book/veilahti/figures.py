@@ -90,8 +90,10 @@ def shrinkage(recovered: pd.DataFrame) -> Figure:
     return finished(figure, "Observations per context")
 
 
-def survey_spread(rows: pd.DataFrame, table_8: pd.DataFrame) -> Figure:
+def survey_spread(rows: pd.DataFrame, table_8: pd.DataFrame) -> Figure | None:
     """The percentages behind Table 8, with the printed means."""
+    if rows.empty:
+        return None
     figure, axes = panels(height=4.6)
     panel, means = axes[0, 0], table_8[table_8["statistic"] == "mean"]
     order = list(means["effect"])

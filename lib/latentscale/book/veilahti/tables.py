@@ -27,6 +27,12 @@ FACTOR_NAMES = {
     "weighted_average": "Weighted average",
 }
 VARIANCE_NAMES = {"variance_u": "Var(u)", "variance_gamma": "Var(γ)"}
+_ESS_NAMES = {
+    "hinctnta": "household income (hinctnta)",
+    "gndr": "gender (gndr)",
+    "chldhm": "children at home (chldhm)",
+    "lr-scale": "left-right scale",
+}
 _NAMES = FACTOR_NAMES | {
     "latent_fixed_adjustment": "y*, fixed",
     "latent_mixed_adjustment": "y*, mixed",
@@ -173,7 +179,8 @@ def variables_table(study: Study) -> pd.DataFrame:
         codes = f" = {' to '.join(event)}" if event else ""
         return f"{name.replace('_', ' ')} ({in_words(variable['columns'])}{codes})"
 
-    printed = load_published("veilahti_2017_table1").groupby("role")["variable"].agg("; ".join)
+    listed = load_published("veilahti_2017_table1").replace(_ESS_NAMES)
+    printed = listed.groupby("role")["variable"].agg("; ".join)
     ours = {
         role: "; ".join(
             described(str(name)) for factor in factors for name in study.factors[factor]
@@ -181,3 +188,16 @@ def variables_table(study: Study) -> pd.DataFrame:
         for role, factors in roles.items()
     }
     return pd.DataFrame({"Published": printed, "Ours": ours}).reindex(list(roles))
+
+
+def say_combinations(study: Study) -> None:
+    """Say which of a survey study's combinations the current profile holds."""
+    run = pd.DataFrame(condition.levels for condition in study.select().conditions)
+    if len(run) == len(study.conditions):
+        say(f"This build runs all {len(run)} combinations.")
+        return
+    used = in_words(literal(name).replace("\\_", " ") for name in pd.unique(run.to_numpy().ravel()))
+    say(
+        f"This build runs {len(run)} of the {len(study.conditions)} combinations, which between "
+        f"them use {used}. `make book PROFILE=paper` runs them all."
+    )
