@@ -5,9 +5,8 @@ extends: bauer_sterba.yml
 estimators: [logistic_penalised]
 
 profiles: # `smoke` and `paper` are the main study's
-  quick: # the conditions behind Table 7
+  quick:
     replications: 50
     only:
       cluster_size: [5, 20]
-      random_effect_size: [small, large]
       categories: [2, 5, 7]

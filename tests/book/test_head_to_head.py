@@ -5,6 +5,7 @@ from latentscale.book.head_to_head import exhibits
 from latentscale.book.head_to_head.population import HeadToHead
 from latentscale.book.head_to_head.scoring import method_rows
 from latentscale.comparison.methods import METHODS
+from latentscale.study.streams import stream
 
 BASE = {"clusters": 200, "cluster_size": 5, "icc": 0.2, "omitted": "normal", "level": "both"}
 BASE |= {"correlation": 0.4, "slopes": "none", "link": "probit", "categories": 2}
@@ -13,9 +14,11 @@ BASE |= {"correlation": 0.4, "slopes": "none", "link": "probit", "categories": 2
 def _run(replications, methods=("posterior",), **changes):
     condition = HeadToHead(**BASE | changes)
     return pd.DataFrame(
-        row
-        for number in range(replications)
-        for row in method_rows(condition, methods, 1, number + 1)
+        {"replication": number, **row}
+        for number in range(1, replications + 1)
+        for row in method_rows(
+            condition, condition.draw(stream(1, number)), {m: stream(1, number, m) for m in methods}
+        )
     )
 
 

@@ -13,6 +13,7 @@ from papermill.engines import Engine, NotebookExecutionManager, papermill_engine
 
 from latentscale.study.ipykernel_forks import start_again
 from latentscale.study.jupyter import JupyterKernel, Kernels, NotebookError
+from latentscale.study.parameters_cell import merge_parameters
 from latentscale.study.rows import hand_over
 
 _kernels: dict[str, Kernels] = {}
@@ -46,6 +47,7 @@ class Execution:
     @property
     def notebook_file(self) -> bytes:
         self.notebook.metadata.pop("papermill", None)  # a second copy of it and its parameters
+        merge_parameters(self.notebook)
         return nbformat.writes(self.notebook).encode()
 
 

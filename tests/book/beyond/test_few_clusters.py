@@ -20,13 +20,13 @@ DESIGN = {
 
 @pytest.mark.parametrize("outcome", ["binary", "ordinal", "linear"])
 def test_a_large_sample_gives_back_the_truth(outcome):
-    rows = FewClusters(clusters=1500, outcome=outcome, **DESIGN).run(["default"], 1, 1, 0)
+    rows = one_sample(FewClusters(clusters=1500, outcome=outcome, **DESIGN), ["default"])
     np.testing.assert_allclose(rows["estimate"], rows["truth"], atol=0.07)
 
 
 def test_the_rows_are_what_a_user_would_get():
     condition = FewClusters(clusters=8, outcome="ordinal", **DESIGN)
-    rows = condition.run(ESTIMATORS, 1, 1, 0).set_index(["estimator", "parameter"]).sort_index()
+    rows = one_sample(condition, ESTIMATORS).set_index(["estimator", "parameter"]).sort_index()
     problem = condition.draw(stream(0, 1))
     data = pd.DataFrame(problem.x[:, :3], columns=list("xwm"))
     data = data.assign(y=problem.y, g=problem.factors[0].codes)
@@ -46,3 +46,7 @@ def test_the_rows_are_what_a_user_would_get():
             limits = ["ci_low", "ci_high"]
             ours = rows.loc[name].loc[table.index, limits]
             np.testing.assert_allclose(ours, table[limits], rtol=1e-3, atol=1e-4)
+
+
+def one_sample(condition, estimators):
+    return pd.DataFrame(condition.fit(condition.draw(stream(0, 1)), estimators))

@@ -8,6 +8,7 @@ from latentscale.book.beyond import penalised
 from latentscale.book.beyond.variant import Variant
 from latentscale.book.findings import ML, PENALISED, PQL, Findings
 from latentscale.study import load_study
+from latentscale.study.streams import stream
 
 PARAMS = Path(__file__).parents[3] / "params"
 
@@ -40,7 +41,14 @@ def empty_cell():
     wanted = penalised.EMPTY_CELL | {"shape": "balanced"}
     (condition,) = (c for c in main.conditions if c.levels == wanted)
     model = Variant(**main.study.settings, **condition.levels, **condition.values)
-    rows = model.run([PQL, ML, PENALISED], 1, 500, main.study.seed_of(condition))
+    seed = main.study.seed_of(condition)
+    samples = {number: model.draw(stream(seed, number)) for number in range(1, 501)}
+    rows = pd.DataFrame(
+        {**row, "replication": number}
+        for number, sample in samples.items()
+        for name in (PQL, ML, PENALISED)
+        for row in model.fit(sample, name)
+    )
     return rows.assign(**wanted, converged=rows.status.isin(["converged", "boundary"]))
 
 

@@ -12,7 +12,6 @@ from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
-import pandas as pd
 from pydantic import BaseModel, Field, FiniteFloat
 
 from latentscale.arrays import Floats
@@ -89,18 +88,14 @@ class FewClusters(BaseModel):
         y = np.unique(np.searchsorted(self.thresholds, latent), return_inverse=True)[1]
         return Problem("ordinal", y, columns[:, 1:].copy(), factors)
 
-    def run(self, estimators: Sequence[str], first: int, last: int, seed: int) -> pd.DataFrame:
-        """Replications `first` to `last`, each one sample that all the estimators fit."""
-        rows = []
-        for replication in range(first, last + 1):
-            problem, fits = self.draw(stream(seed, replication)), dict[str, Estimate]()
-            for name in estimators:
-                labels = {"replication": replication, "estimator": name}
-                rows += [
-                    labels | {"truth": self.truth[row["parameter"]]} | row
-                    for row in self._rows(problem, name, fits)
-                ]
-        return pd.DataFrame(rows)
+    def fit(self, sample: Problem, estimators: Sequence[str]) -> list[Row]:
+        """A row per estimator and parameter."""
+        fits: dict[str, Estimate] = {}
+        return [
+            {"estimator": name, "truth": self.truth[row["parameter"]]} | row
+            for name in estimators
+            for row in self._rows(sample, name, fits)
+        ]
 
     @property
     def _slopes(self) -> list[str]:

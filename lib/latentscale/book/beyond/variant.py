@@ -1,4 +1,4 @@
-"""A condition of the Bauer-Sterba model with one thing changed, and the loop that runs it."""
+"""A condition of the Bauer-Sterba model with one thing changed."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -6,7 +6,6 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from pydantic import Field
 
 from latentscale.estimators.links import LinkName
@@ -14,7 +13,6 @@ from latentscale.simulation import fitting
 from latentscale.simulation.bauer_sterba import Population, Sample
 from latentscale.simulation.condition import Condition
 from latentscale.simulation.fitting import Estimator, fit_rows
-from latentscale.study.streams import stream
 from latentscale.uncertainty.intervals import Uncertain, interval_columns, wald_limits
 
 ESTIMATORS = fitting.ESTIMATORS | {
@@ -47,16 +45,6 @@ class Variant(Condition):
     def fit(self, sample: Sample, name: str) -> Records:
         """A row per parameter for the estimator called `name`."""
         return [row._asdict() for row in fit_rows(self.model, sample, name, 0, ESTIMATORS)]
-
-    def run(self, estimators: Sequence[str], first: int, last: int, seed: int) -> pd.DataFrame:
-        """Replications `first` to `last`, each one sample that all the estimators fit."""
-        rows = []
-        for replication in range(first, last + 1):
-            sample = self.draw(stream(seed, replication))
-            for name in estimators:
-                labels = {"replication": replication, "estimator": name}
-                rows += [{**row, **labels} for row in self.fit(sample, name)]
-        return pd.DataFrame(rows)
 
 
 def wald_row(parameter: str, truth: float, value: float, se: float, status: str) -> dict[str, Any]:

@@ -99,7 +99,12 @@ def _draw_dots(
             cells.index(cell) + 0.12 * (place - (len(styles) - 1) / 2) for cell in own["cell"]
         ]
         errors = 2 * own[f"{measure}_mcse"].fillna(0)
-        style = {"color": look.colour, "marker": look.marker, "markersize": 4, "linestyle": ""}
+        style: dict = {
+            "color": look.colour,
+            "marker": look.marker,
+            "markersize": 4,
+            "linestyle": "",
+        }
         axes.errorbar(own[measure], heights, xerr=errors, elinewidth=1, label=name, **style)
     axes.set_yticks(range(len(cells)), cells)
     axes.hlines(

@@ -1,6 +1,6 @@
 """One replication of the head-to-head study: each method's estimates beside the answer."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,7 +12,6 @@ from latentscale.comparison.methods import SEPARATE, solve
 from latentscale.comparison.propensity import fit_latent
 from latentscale.errors import LatentScaleError
 from latentscale.estimators import Estimate, estimate
-from latentscale.study.streams import stream
 from latentscale.uncertainty.delta import Quantity
 from latentscale.uncertainty.intervals import interval_columns, variance_limits, wald_limits
 
@@ -21,25 +20,23 @@ _EFFECTS = ("total", "direct", "indirect", "other")
 
 
 def method_rows(
-    condition: HeadToHead, methods: Sequence[str], seed: int, replication: int
+    condition: HeadToHead, sample: NestedPair, methods: Mapping[str, np.random.Generator]
 ) -> list[dict[str, Any]]:
-    """A row per method and parameter.
+    """A row per method and parameter. Each method has its own random numbers.
 
     `truth` is what the linear models of this sample's own y* give, and `population` what they
     would give in an endless sample.
     """
-    sample = condition.draw(stream(seed, replication))
     answers, population = _answers(sample, condition.key), condition.population
     needed = sample.problems if set(methods) & set(SEPARATE) else sample.problems[-1:]
     fits = [estimate(problem) for problem in needed]
     rows = []
-    for method in methods:
-        rng = stream(seed, replication, method)
+    for method, rng in methods.items():
         status, solution = _attempt(sample, method, rng, fits if method in SEPARATE else fits[-1:])
         numbers = _numbers(solution, sample, condition.key) if solution else {}
         for name, answer in answers.items():
             rows.append(
-                {"replication": replication, "estimator": method, "parameter": name}
+                {"estimator": method, "parameter": name}
                 | {"truth": answer, "population": population.get(name, np.nan), "status": status}
                 | numbers.get(name, {"estimate": np.nan})
             )
