@@ -4,10 +4,15 @@ PROFILE ?= quick
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: book test lint install constraints clean
+.PHONY: book lab test lint install constraints clean
 
 book: $(INSTALLED)
 	$(BIN)/latentscale build --profile "$(PROFILE)"
+
+lab: $(INSTALLED)
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable ".[book,lab]"
+	$(BIN)/latentscale notebooks --profile "$(PROFILE)"
+	$(BIN)/python -m jupyterlab notebooks $(LAB_OPTIONS)
 
 test: $(INSTALLED)
 	$(BIN)/python -m pytest
@@ -29,7 +34,7 @@ $(INSTALLED): pyproject.toml constraints.txt
 # Pin the newest versions that pyproject.toml allows.
 constraints:
 	$(PYTHON) -m venv --clear build/pins
-	build/pins/bin/python -m pip install --quiet --editable ".[book,dev]"
+	build/pins/bin/python -m pip install --quiet --editable ".[book,dev,lab]"
 	echo "# The versions that the book is built with. Regenerate with: make constraints" > constraints.txt
 	build/pins/bin/python -m pip list --format=freeze --exclude-editable --exclude pip --exclude setuptools >> constraints.txt
 	rm -rf build/pins

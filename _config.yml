@@ -37,6 +37,7 @@ sphinx:
       - sphinx.ext.napoleon
       - sphinx.ext.viewcode
       - latentscale.publishing.downloads
+      - latentscale.publishing.table_index
     bibtex_reference_style: author_year
     myst_heading_anchors: 3
     html_domain_indices: false
@@ -49,6 +50,9 @@ sphinx:
     maximum_signature_line_length: 100
     nb_execution_raise_on_error: true
     nb_merge_streams: true
+    nb_code_prompt_show: Show the code
+    nb_code_prompt_hide: Hide the code
+    copybutton_exclude: .linenos, .gp, .go # prompts, and the output between them
     nb_render_markdown_format: myst # computed sentences hold mathematics and links
     html_context: {default_mode: auto} # or the theme logs an error
     html_theme_options:

@@ -47,6 +47,7 @@ parts:
 
   - caption: Your own data
     chapters:
+      - file: guide/install
       - file: guide/own-data
       - file: guide/files-and-formulas
       - file: guide/command-line
@@ -70,5 +71,6 @@ parts:
           - file: reference/planning
           - file: reference/studies
           - file: reference/arrays
+          - file: reference/equations
           - file: reference/errors
       - file: references

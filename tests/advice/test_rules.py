@@ -15,7 +15,7 @@ def choice(**changes):
         (name, "x"): SOUND | ERRORS | changes.get(name, {}) for name in ("ml", "pql", "penalised")
     }
     table = pd.DataFrame.from_dict(rows, "index").rename_axis(["estimator", "parameter"])
-    return recommend(table, ["x"], "x", alpha=0.05)
+    return recommend(table, ["x"], "x", 0.05, table["mse_mcse"].droplevel("parameter"))
 
 
 @pytest.mark.parametrize(
@@ -23,6 +23,7 @@ def choice(**changes):
     [
         ({"pql": {"mse": 0.95}}, "ml", "likelihood-ratio"),
         ({"pql": {"mse": 0.8}}, "pql", "lowest MSE"),
+        ({"pql": {"mse": 0.8, "mse_mcse": 0.1}}, "ml", "too close to call"),
         ({"pql": {"mse": 0.8, "relative_bias": -0.11}}, "pql", "lowest MSE"),
         ({"pql": {"mse": 0.8, "relative_bias": -0.2}}, "ml", "biased by -20%"),
         ({"pql": {"mse": 0.8, "coverage": 0.85}}, "ml", "cover only 85%"),
@@ -61,3 +62,10 @@ def test_the_needed_size_is_the_textbooks(sizes, extrapolated):
     found = requirement(exact_tests(sizes), effect=0.4, target=0.8, alpha=0.05)
     assert found.clusters == pytest.approx(((1.96 + 0.8416) / 0.4) ** 2, abs=1)
     assert found.extrapolated is extrapolated
+
+
+def test_the_curve_behind_the_requirement_crosses_the_target_there():
+    needed = requirement(exact_tests([20, 40, 60, 90]), 0.4, 0.8, 0.05)
+    a, b = needed.probit
+    below, above = norm.cdf(a + b * np.sqrt([needed.clusters - 1, needed.clusters]))
+    assert below < 0.8 <= above

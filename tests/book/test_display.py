@@ -20,7 +20,7 @@ def test_a_table_formats_each_kind_of_value():
     table = pd.DataFrame({"n": [12000], "x": [-0.126], "y": [-0.001], "z": [np.nan], "ok": [True]})
     html = display.table_html(table, "Caption", digits={"x": 1}, index=False)
     for text in ("12,000", "−0.1", "0.00", display.MISSING, "yes"):
-        assert f">{text}</td>" in html
+        assert f">{text}</" in html
 
 
 def test_a_figure_survives_markdown_with_its_caption_and_alt_text():
@@ -46,7 +46,7 @@ def test_an_unknown_estimator_gets_a_colour_of_its_own():
 
 @pytest.mark.parametrize(
     ("value", "shown"),
-    [(80, "It is low."), (90, "too few"), (99, "contradict"), (float("nan"), "cannot test")],
+    [(80, "It is low."), (90, "too few"), (99, "contradict"), (float("nan"), "lack what")],
 )
 def test_a_finding_stands_only_while_its_claim_holds(monkeypatch, value, shown):
     said = []
@@ -55,3 +55,11 @@ def test_a_finding_stands_only_while_its_claim_holds(monkeypatch, value, shown):
         "It is low.", claims.Claim("low.", "rate", claims.Evidence(value, 1, 9), "<", 90)
     )
     assert len(said) == 1 and shown in said[0]
+
+
+def test_a_finding_that_quotes_what_did_not_run_is_withheld(monkeypatch):
+    said = []
+    monkeypatch.setattr(claims, "say", said.append)
+    sound = claims.Claim("low.", "rate", claims.Evidence(80, 1, 9), "<", 90)
+    claims.finding(f"It is low, and the other is {claims.Evidence.of(None, 'rate')}.", sound)
+    assert said == ["*These results lack what is needed to test a claim: low.*"]

@@ -5,6 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from latentscale.book import scorecard
+from latentscale.book.agreement import gap_figure
 from latentscale.book.published import load_published
 from latentscale.book.scoring import BANDS, UNEXPLAINED, count_within, marks, score, tally
 
@@ -83,6 +84,6 @@ def test_the_scorecard_counts_each_verdict_and_draws_each_gap_over_its_band():
     assert scorecard.headline(rows) == (
         "- **p:** of 4 published numbers, 2 are reproduced, 1 differs and 1 cannot be compared."
     )
-    dots = scorecard.gap_figure(rows).axes[0].collections
+    dots = gap_figure(rows).axes[0].collections
     gaps = {one.get_label(): one.get_offsets()[:, 0].round(6).tolist() for one in dots}
     assert gaps == {"reproduced": [0.2, 0.0], "differs": [-2.0]}

@@ -2,6 +2,8 @@
 
 import json
 
+import pytest
+
 
 def test_a_choice_changes_the_table_and_the_notebook(built_book, page):
     page.goto((built_book / "bauer_sterba" / "explorer.html").as_uri())
@@ -22,11 +24,36 @@ def test_a_choice_changes_the_table_and_the_notebook(built_book, page):
     with page.expect_download() as download:
         explorer.get_by_role("link").click()
     notebook = json.loads(download.value.path().read_text(encoding="utf-8"))
-    (injected,) = (
+    (given,) = (
         "".join(cell["source"])
         for cell in notebook["cells"]
-        if "injected-parameters" in cell["metadata"].get("tags", [])
+        if "parameters" in str(cell["metadata"].get("tags"))
     )
-    assert '"random_effect_size": "large"' in injected
-    assert '"categories": 5' in injected
+    assert "'random_effect_size': 'large'" in given
+    assert "'categories': 5" in given
     assert any(cell.get("outputs") for cell in notebook["cells"])
+
+
+@pytest.mark.parametrize("way", ["back", "reload"])
+def test_the_choice_and_its_numbers_come_back_together(built_book, page, way):
+    page.goto((built_book / "bauer_sterba" / "explorer.html").as_uri())
+    explorer = page.locator("#condition-explorer")
+    first = explorer.locator("tbody").inner_text()
+    choices = {"random_effect_size": "large", "categories": "5", "shape": "skewed"}
+    for name, level in [*choices.items(), ("categories", "2"), ("categories", "5")]:
+        explorer.locator(f"select[name={name}]").select_option(level)
+    chosen = explorer.locator("tbody").inner_text()
+
+    if way == "back":
+        page.locator("article").get_by_role("link", name="Bauer and Sterba").first.click()
+        page.wait_for_url("**/design.html*")
+        page.go_back()
+    else:
+        page.reload()
+
+    for name, level in choices.items():
+        assert explorer.locator(f"select[name={name}]").input_value() == level
+    assert explorer.locator("tbody").inner_text() == chosen != first
+    with page.expect_download() as download:
+        explorer.get_by_role("link").click()
+    assert download.value.suggested_filename.endswith("large-5-skewed.ipynb")

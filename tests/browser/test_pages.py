@@ -1,15 +1,13 @@
 """Every page of the built book reads offline."""
 
-from contextlib import closing
 from functools import cache
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 from urllib.request import url2pathname
 
-import nbformat
+import pytest
 from bs4 import BeautifulSoup
-
-from latentscale.study.jupyter import Kernels
+from playwright.sync_api import expect
 
 INSPECT = """async () => {
     await window.MathJax?.startup?.promise;
@@ -59,17 +57,6 @@ def test_links_images_and_mathematics_work_offline(built_book, page):
     assert formulas > 0
 
 
-def test_every_chapter_with_code_offers_its_notebook(built_book):
-    chapters = [path for path in pages_of(built_book) if 'class="cell ' in path.read_text("utf-8")]
-    assert chapters
-    for path in chapters:
-        download = Path("_sources", path.relative_to(built_book).with_suffix(".ipynb"))
-        assert download.as_posix() in path.read_text("utf-8")
-        cells = nbformat.read(built_book / download, 4).cells
-        assert "prepare(profile=" in cells[0].source
-        assert not any("{glue:text}" in cell.source for cell in cells), download
-
-
 def test_no_sentence_of_the_reference_is_taken_for_a_type(built_book):
     """napoleon does that to what stands before a colon in an attribute's first line."""
     pages = list((built_book / "reference").glob("*.html"))
@@ -79,9 +66,33 @@ def test_no_sentence_of_the_reference_is_taken_for_a_type(built_book):
     ]
 
 
-def test_a_downloaded_results_chapter_runs_in_an_empty_folder(built_book, tmp_path):
-    notebook = nbformat.read(built_book / "_sources/running/own-study.ipynb", 4)
-    variables = {"LATENTSCALE_RESULTS": str(tmp_path)}
-    with closing(Kernels()) as kernels, kernels.new(variables=variables) as kernel:
-        kernel.run(notebook)
-    assert list(tmp_path.glob("example/*/*.parquet"))
+CUT_OFF = Path(__file__).with_name("cut_off.js").read_text()
+
+
+@pytest.mark.parametrize("width", [390, 1280])
+def test_nothing_is_cut_off_without_a_cue(built_book, page, width):
+    page.set_viewport_size({"width": width, "height": 800})
+    faults, cues = [], 0
+    for path in pages_of(built_book):
+        page.goto(path.as_uri())
+        found = page.evaluate(CUT_OFF)
+        cues += found["cues"]
+        faults += [f"{path.relative_to(built_book)}: {fault}" for fault in found["faults"]]
+    assert not faults, "\n".join(faults)
+    assert cues > 0
+
+
+@pytest.mark.parametrize(
+    ("query", "found"),
+    [("Likert", "index"), ("penalized", "beyond/penalised"), ("Table 5", "random-effects")],
+)
+def test_search_puts_the_page_near_the_top(built_book, page, query, found):
+    page.goto(f"{(built_book / 'search.html').as_uri()}?q={query}")
+    page.wait_for_selector("p.search-summary:has-text('finished')")
+    links = page.locator("ul.search > li > a").all()[:4]
+    assert any(found in link.get_attribute("href") for link in links)
+
+
+def test_the_sidebar_shows_the_current_page(built_book, page):
+    page.goto((built_book / "running" / "status.html").as_uri())
+    expect(page.locator(".bd-sidebar-primary a.current")).to_be_in_viewport()

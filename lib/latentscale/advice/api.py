@@ -8,7 +8,7 @@ import pandas as pd
 
 from latentscale.advice.pilot import pilot_scenario
 from latentscale.advice.power import approximate_clusters, curve_sizes, power_curve, requirement
-from latentscale.advice.recommendation import recommend
+from latentscale.advice.recommendation import recommend, tie_errors
 from latentscale.advice.request import Request
 from latentscale.advice.result import Advice
 from latentscale.advice.scenario import Scenario
@@ -53,11 +53,13 @@ def advise(
         True coefficients, on the link's scale: of a predictor that varies "within" clusters, one
         that varies "between" them, and their "interaction". With a pilot, use its names.
     link : {"logit", "probit", "cloglog"}, optional
+        By default the pilot's, or else logit.
     points : int, optional
         Quadrature points, as in `fit`.
     inference : {"small-sample", "asymptotic"}
         As in `fit`.
     seed : int
+        Of the samples. The same seed gives the same advice.
     progress : bool
         Whether to show a progress bar.
     **options
@@ -87,7 +89,8 @@ def advise(
             partial(bar.advance, task),
         )  # fmt: skip
         performance = _performance(rows, scenario, request.alpha)
-        choice = recommend(performance, list(scenario.effects), tested, request.alpha)
+        errors = tie_errors(rows, tested)
+        choice = recommend(performance, list(scenario.effects), tested, request.alpha, errors)
         if choice.method:
             planned = _tests(rows, choice.method, tested, request.alpha)
             sizes, count = _curve_plan(scenario, request, planned["se"], scenario.effects[tested])

@@ -28,6 +28,8 @@ class Requirement:
     extrapolated: bool
     """The simulated curve does not cross the target, so the number comes from the normal
     approximation and should be confirmed by simulating there."""
+    probit: tuple[float, float] | None = None
+    """The curve behind the number: the probit of power is a + b sqrt(clusters), for these a, b."""
 
 
 def approximate_clusters(clusters: int, signal: float, target: float, alpha: float) -> float:
@@ -87,4 +89,4 @@ def _crossing(tests: pd.DataFrame, target: float) -> Requirement | None:
         return None
     root = (_quantile(target) - intercept) / slope
     error = from_covariance(fit.vector, fit.vcov).dot(-2 * root / slope * np.array([1.0, root]))
-    return Requirement(math.ceil(root**2), float(error.se), False)
+    return Requirement(math.ceil(root**2), float(error.se), False, (float(intercept), float(slope)))

@@ -21,7 +21,8 @@ RULE = (
     f"An estimator is ruled out if over {WORST_FAILURES:.0%} of its fits fail, an effect is biased "
     f"by over {WORST_BIAS:.0%}, or an interval misses the truth over {WORST_MISSES:g} times as "
     "often as it should, each by more than two Monte Carlo errors. Of the rest, the one with the "
-    f"lowest MSE for the tested effect is recommended; ML if it comes within {TIE:.0%} of that."
+    f"lowest MSE for the tested effect is recommended; ML unless its own is clearly over "
+    f"{TIE:.0%} higher."
 )
 
 
@@ -36,10 +37,18 @@ class Recommendation:
     reason: str
 
 
+def tie_errors(rows: pd.DataFrame, tested: str) -> pd.Series:
+    """By estimator, the Monte Carlo error of ML's MSE less 1 + `TIE` times its own."""
+    rows = rows[rows["parameter"] == tested]
+    loss = ((rows["estimate"] - rows["truth"]) ** 2).where(rows["converged"])
+    losses = rows.assign(loss=loss).pivot(index="replication", columns="estimator", values="loss")
+    return (-(1 + TIE) * losses).add(losses["ml"], axis=0).sem()
+
+
 def recommend(
-    performance: pd.DataFrame, effects: Sequence[str], tested: str, alpha: float
+    performance: pd.DataFrame, effects: Sequence[str], tested: str, alpha: float, errors: pd.Series
 ) -> Recommendation:
-    """Apply `RULE` to measures indexed by estimator and parameter."""
+    """Apply `RULE` to measures indexed by estimator and parameter. `errors` are `tie_errors`."""
     mse = performance["mse"].xs(tested, level="parameter")[list(CANDIDATES)].dropna()
     if mse.empty:
         return Recommendation(None, False, "No estimator could fit any sample of this design.")
@@ -61,6 +70,15 @@ def recommend(
             f"Use ML. It passes every check, its MSE for {tested} ({mse['ml']:.3g}) is within "
             f"{TIE:.0%} of the lowest among those that do, and it alone gives likelihood-ratio "
             "tests and AIC."
+        )
+    elif "ml" in sound and not side(
+        mse["ml"], errors[rival := mse[sound].idxmin()], (1 + TIE) * mse[rival]
+    ):
+        best = "ml"
+        reason = (
+            f"Use ML, though it is too close to call. {LABELS[rival]} has the lower MSE for "
+            f"{tested} ({mse[rival]:.3g} against {mse['ml']:.3g}), but more replications are "
+            f"needed to tell whether by over {TIE:.0%}."
         )
     else:
         best = mse[sound].idxmin()

@@ -3,7 +3,9 @@
 from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import pandas as pd
+from scipy.special import ndtr
 
 from latentscale.advice.power import Requirement
 from latentscale.advice.recommendation import RULE, Recommendation
@@ -83,14 +85,16 @@ class Advice:
         if self.power_curve.empty:
             return "None: no sample could be fitted."
         rate, error = self.power_curve.loc[self.clusters, ["power", "power_mcse"]]
-        found = f"{rate:.1%} ± {error:.1%} of samples with {self.clusters:,} clusters"
+        found, planned = f"{rate:.1%} ± {error:.1%}", f"With {self.clusters:,} clusters"
         if self.needed is None:
-            return f"The true effect of {self.tested} is zero. The test finds one in {found}."
+            return (
+                f"The true effect is zero. {planned}, the test of {self.tested!r} rejects {found}."
+            )
         basis = f"± {self.needed.mcse:.1f}"
         if self.needed.extrapolated:
             basis = "extrapolated; simulate that number to confirm it"
         return (
-            f"The test finds the effect of {self.tested} in {found}. A power of "
+            f"{planned}, the test of {self.tested!r} has a power of {found}. A power of "
             f"{self.target_power:.0%} takes about {self.needed.clusters:,} clusters ({basis})."
         )
 
@@ -109,7 +113,7 @@ class Advice:
         )
 
     def plot(self) -> "Figure":
-        """The power curve, with bars of two Monte Carlo errors."""
+        """The simulated powers, with bars of two Monte Carlo errors, and the curve through them."""
         from latentscale.plotting import BLUE, GREY, panels, styled
 
         curve = self.power_curve
@@ -117,13 +121,17 @@ class Advice:
             figure, ((axes,),) = panels(height=3.6)
             method = LABELS.get(self.recommendation.method or "", "No estimator")
             errors = 2 * curve["power_mcse"]
-            axes.errorbar(curve.index, curve["power"], errors, marker="o", color=BLUE, label=method)
+            axes.errorbar(curve.index, curve["power"], errors, fmt="o", color=BLUE, label=method)
+            if self.needed and self.needed.probit:
+                counts = np.linspace(curve.index.min(), curve.index.max())
+                power = ndtr(np.polyval(self.needed.probit[::-1], np.sqrt(counts)))
+                axes.plot(counts, power, color=BLUE, linewidth=1, label="Fitted curve")
             goal = (self.target_power, "Target") if self.needed else (self.alpha, "Alpha")
             axes.axhline(goal[0], color=GREY, linestyle="--", label=goal[1])
             axes.axvline(self.clusters, color=GREY, linestyle=":", label="Planned")
             axes.set(xlabel="Clusters", ylim=(0, 1.03))
             axes.set_ylabel(f"{self._rate} for {self.tested}", parse_math=False)
-            figure.legend(loc="outside upper center", ncols=3)
+            figure.legend(loc="outside upper center", ncols=4)
         return figure
 
     @property

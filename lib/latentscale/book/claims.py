@@ -9,10 +9,12 @@ import pandas as pd
 from latentscale.book.display import number, say, show_table, with_error
 from latentscale.study.evidence import side
 
+_ABSENT = "(not run)"
+
 _DOUBTS = {
-    "fails": "These results contradict a claim that stood here",
-    "too close to call": "These results are too few to settle a claim that stood here",
-    "not tested": "These results cannot test a claim that stood here",
+    "fails": "These results contradict what the shipped design shows",
+    "too close to call": "These results are too few to settle a claim",
+    "not tested": "These results lack what is needed to test a claim",
 }
 
 
@@ -32,7 +34,14 @@ class Evidence(NamedTuple):
 
     def __format__(self, spec: str) -> str:
         """With a spec of ".2f", as "1.23 ± 0.04"; with one decimal if there is none."""
+        if math.isnan(self.value):
+            return _ABSENT
         return with_error(self.value, self.mcse or math.nan, int(spec.strip(".f") or 1))
+
+    @classmethod
+    def exact(cls, value: float, n: int = 1) -> "Evidence":
+        """A figure with no Monte Carlo error, such as one from real data."""
+        return cls(value, 0.0, n)
 
     def minus(self, other: "Evidence") -> "Evidence":
         """Taken as independent, which overstates the error of two fits to the same samples."""
@@ -76,14 +85,25 @@ class Claim:
 
 
 def finding(text: str, *claims: Claim) -> None:
-    """Show a finding, in Markdown, if its claims hold. Otherwise show how each other one stands."""
-    if not (doubtful := [claim for claim in claims if claim.verdict != "holds"]):
+    """Show a finding, in Markdown, if its claims hold. Otherwise say how the others stand.
+
+    A finding that quotes `Evidence` from a condition that was not run is not shown either.
+    """
+    doubtful = [claim for claim in claims if claim.verdict != "holds"]
+    if not doubtful and _ABSENT in text:
+        say(f"*{_DOUBTS['not tested']}: {claims[0].statement}*")
+    elif not doubtful:
         say(text)
     for claim in doubtful:
         value, _, n = found = claim.evidence
         digits = 1 if abs(value) >= 3 else 2 if abs(value) >= 0.1 else 4
-        figure = f" The {claim.measure} is {found:.{digits}f}, from {n:,} samples."
-        say(f"*{_DOUBTS[claim.verdict]}: {claim.statement}*" + figure * (n > 0))
+        figure = (
+            f" The {claim.measure} is {found:.{digits}f}" + f", from {n:,} values" * (n > 1) + "."
+        )
+        say(
+            f"*{_DOUBTS[claim.verdict]}: {claim.statement}*"
+            + figure * (claim.verdict != "not tested")
+        )
 
 
 def overall(claims: list[Claim]) -> str:
@@ -97,13 +117,14 @@ def overall(claims: list[Claim]) -> str:
 
 
 def show_claims(claims: list[Claim], name: str) -> None:
-    """Show the overall verdict, then each claim with its evidence."""
+    """Show each claim with its evidence, under their overall verdict."""
     rows = []
     for claim in claims:
         value, mcse, n = claim.evidence
         digits = 3 if "MSE" in claim.measure else 1
-        test = f"{claim.measure} {claim.relation} {number(claim.limit, 0)}"
-        rows.append((claim.statement, claim.verdict, test, with_error(value, mcse, digits), n))
-    table = pd.DataFrame(rows, columns=["Claim", "Verdict", "Holds if", "Ours", "Samples"])
-    say(f"**{name}: {overall(claims)}.**")
-    show_table(table, "The claims and our evidence, ± its Monte Carlo error.", index=False)
+        needed = f"{'under' if claim.relation == '<' else 'over'} {number(claim.limit, 0)}"
+        ours = with_error(value, mcse, digits)
+        rows.append((claim.statement, claim.verdict, claim.measure, needed, ours, n))
+    columns = ["Claim", "Verdict", "Measure", "Holds if", "Ours", "Samples"]
+    caption = f"{name} is {overall(claims)}. Ours is given ± its Monte Carlo error."
+    show_table(pd.DataFrame(rows, columns=columns).set_index("Claim").rename_axis(None), caption)

@@ -1,7 +1,7 @@
 """What a chapter puts on its page: tables, figures, and computed numbers and verdicts.
 
-Everything here shows the same in the built book and in a downloaded notebook, except `quote`,
-which needs the book. Captions, labels and cells are plain text, and are escaped.
+Everything here shows the same in the built book and in a notebook. Captions, labels and cells are
+plain text, and are escaped.
 """
 
 import base64
@@ -18,10 +18,16 @@ from IPython.display import HTML, Markdown, display
 from matplotlib.figure import Figure
 
 from latentscale.plotting import styled
+from latentscale.publishing import QUOTE, in_book, literal
 
 MISSING = "–"
 _PIXELS_PER_INCH = 100
+_LEAST_ZOOM = 0.8  # a figure scrolls sideways rather than shrink its labels further
+_LONG_TEXT = 30  # characters, from which a cell may wrap
 _MANY_COLUMNS = 9  # such a table is set smaller, by book/_static/book.css
+
+
+_quoted: dict[str, str] = {}
 
 
 def number(value: float, digits: int = 2, *, sign: bool = False) -> str:
@@ -49,11 +55,6 @@ def in_words(items: Iterable[object], conjunction: str = "and") -> str:
     return f"{', '.join(first)} {conjunction} {last}" if first else last
 
 
-def literal(text: object) -> str:
-    """`text` made safe to put inside Markdown, such as a level's name from a params file."""
-    return re.sub(r"([\\`*_\[\]<>&#|!$~{}])", r"\\\1", " ".join(str(text).split()))
-
-
 def say(markdown: str) -> None:
     """Show a computed sentence or paragraph. Pass text that is not yours through `literal`."""
     display(Markdown(markdown))
@@ -64,41 +65,55 @@ def quote(**values: object) -> None:
 
     Floats get two decimals; format them first for anything else.
     """
-    from myst_nb import glue
+    texts = {name: _cell(value, 2) for name, value in values.items()}
+    _quoted.update(texts)
+    if in_book():
+        from myst_nb import glue
 
-    for name, value in values.items():
-        glue(name, _cell(value, 2), display=False)
+        for name, text in texts.items():
+            glue(name, text, display=False)
+
+
+def say_quoted(markdown: str) -> None:
+    """Show a notebook's paragraph with the latest `quote` of each <<name>>."""
+    say(QUOTE.sub(lambda found: literal(_quoted[found[1]]), markdown))
 
 
 def table_html(
     table: pd.DataFrame, caption: str, *, digits: int | Mapping[Any, int] = 2, index: bool = True
 ) -> str:
-    """The table under its caption, in a box that scrolls sideways on a narrow screen."""
-    text = table.astype(object)
+    """The table under its caption."""
+    text = table.astype(object).rename_axis(index=_escaped, columns=_escaped)
     for position, column in enumerate(table.columns):
         places = digits if isinstance(digits, int) else digits.get(column, 2)
         text.isetitem(position, [_cell(value, places) for value in table.iloc[:, position]])
-    wide = len(table.columns) >= _MANY_COLUMNS
-    with pd.option_context("display.max_colwidth", None):
-        body = text.to_html(index=index, border=0, escape=True, classes="wide" if wide else None)
-    body = re.sub(r"<td>([^<]*[a-z]{3}[^<]*)</td>", _words, body)
-    body = body.replace("<td>", '<td style="white-space:nowrap">')
-    body = body.replace('halign="left"', 'style="text-align:center"')
-    return (
-        f'<div style="margin:1em 0">{_caption("p", caption)}'
-        f'<div role="region" tabindex="0" aria-label="{escape(caption)}" '
-        f'style="overflow-x:auto">{body}</div></div>'
-    )
+    style = text.style.format(_cell_html)
+    style.format_index(str, axis=0, escape="html").format_index(str, axis=1, escape="html")
+    body = (style if index else style.hide()).to_html(exclude_styles=True)
+    classes = "dataframe wide" if len(table.columns) >= _MANY_COLUMNS else "dataframe"
+    body = body.replace("<table>", f'<table class="{classes}" style="white-space:nowrap">', 1)
+    return f'<div style="margin:1em 0">{_caption("p", caption)}{_scroller(body, caption)}</div>'
 
 
 def show_table(
-    table: pd.DataFrame, caption: str, *, digits: int | Mapping[Any, int] = 2, index: bool = True
+    table: pd.DataFrame,
+    caption: str,
+    *,
+    digits: int | Mapping[Any, int] = 2,
+    index: bool = True,
+    folded: str = "",
 ) -> None:
-    """Show a table. `digits` is for its floats: one number, or one per column."""
+    """Show a table. `digits` is for its floats: one number, or one per column.
+
+    With `folded`, the table opens from a line that says so.
+    """
     if table.empty:
         say(f"*No results for this table: {literal(caption)}*")
-    else:
-        display(HTML(table_html(table, caption, digits=digits, index=index)))
+        return
+    html = table_html(table, caption, digits=digits, index=index)
+    display(
+        HTML(f"<details><summary>{escape(folded)}</summary>{html}</details>" if folded else html)
+    )
 
 
 def figure_html(figure: Figure, caption: str, alt: str) -> str:
@@ -107,11 +122,13 @@ def figure_html(figure: Figure, caption: str, alt: str) -> str:
     with styled():
         figure.savefig(image, format="png", dpi=1.5 * _PIXELS_PER_INCH)
     width = figure.get_figwidth() * _PIXELS_PER_INCH
-    return (
-        '<figure style="margin:1em 0;display:block">'
+    picture = (
         f'<img alt="{escape(" ".join(alt.split()))}" style="width:100%;box-sizing:border-box;'
-        f'max-width:{width:.0f}px" '
+        f'min-width:{_LEAST_ZOOM * width:.0f}px;max-width:{width:.0f}px" '
         f'src="data:image/png;base64,{base64.b64encode(image.getvalue()).decode()}">'
+    )
+    return (
+        f'<figure style="margin:1em 0;display:block">{_scroller(picture, caption)}'
         f"{_caption('figcaption', caption)}</figure>"
     )
 
@@ -128,10 +145,25 @@ def show_figure(figure: Figure | None, caption: str, alt: str) -> None:
     pyplot.close(figure)
 
 
-def _words(cell: re.Match[str]) -> str:
-    """A cell of text is set left, and may wrap if it is long."""
-    room = "white-space:nowrap" if len(cell[1]) <= 30 else "min-width:14em"
-    return f'<td style="text-align:left;{room}">{cell[1]}</td>'
+def _scroller(html: str, label: str) -> str:
+    """A box that scrolls sideways. `book/_static/book.js` says so when it has to."""
+    label = escape(" ".join(label.split()))
+    return (
+        f'<div class="scroller" role="region" tabindex="0" aria-label="{label}" '
+        f'style="overflow-x:auto">{html}</div>'
+    )
+
+
+def _escaped(name: object) -> str | None:
+    return None if name is None else escape(str(name))
+
+
+def _cell_html(text: str) -> str:
+    """Words are set left, and may wrap if they are many."""
+    if not re.search("[a-z]{3}", text):
+        return escape(text)
+    room = ";white-space:normal;min-width:14em" if len(text) > _LONG_TEXT else ""
+    return f'<div style="text-align:left{room}">{escape(text)}</div>'
 
 
 def _cell(value: Any, digits: int) -> str:

@@ -9,7 +9,9 @@ import numpy as np
 import pandas as pd
 
 from latentscale.book.claims import Evidence
-from latentscale.book.wording import SHARES
+from latentscale.book.display import show_table
+from latentscale.book.looks import label
+from latentscale.book.wording import SHARES, figures_of, heading, in_layout
 from latentscale.simulation.bauer_sterba import FIXED_EFFECTS
 from latentscale.study import load_results, load_study
 from latentscale.study.evidence import side_of
@@ -45,19 +47,27 @@ class Summarised:
         return average(chosen, keys, paired=[] if "parameter" in by else ["parameter"])
 
     def evidence(
-        self, measure: str, parameters: str | Sequence[str], estimator: str, **levels: Any
+        self,
+        measure: str,
+        parameters: str | Sequence[str],
+        estimator: str,
+        where: str = "n >= 0",
+        **levels: Any,
     ) -> Evidence:
-        """A measure averaged over the conditions with these `levels`. A share is in percent."""
-        names = [parameters] if isinstance(parameters, str) else parameters
-        found = self.measures([], names, estimator=estimator, **levels)
-        return Evidence.of(
-            found.iloc[0] if len(found) else None, measure, 100 if measure in SHARES else 1
-        )
+        """A measure, averaged over the conditions that a query and `levels` pick.
 
-    def overall(self, estimator: str, where: str, parameters: Sequence[str] = FIXED_EFFECTS) -> Any:
-        """The one row of `measures` for the conditions that a query picks; None if none was run."""
-        chosen = select(self.summary.query(where), estimator=estimator, parameter=list(parameters))
-        return average(chosen, ["estimator"], paired=["parameter"]).iloc[0] if len(chosen) else None
+        A share is in percent.
+        """
+        names = [parameters] if isinstance(parameters, str) else list(parameters)
+        chosen = select(self.summary.query(where), parameter=names, estimator=estimator, **levels)
+        if chosen.empty:
+            return Evidence.of(None, measure)
+        row = average(chosen, ["estimator"], paired=["parameter"]).iloc[0]
+        return Evidence.of(row, measure, 100 if measure in SHARES else 1)
+
+    def bias(self, estimator: str, where: str = "n >= 0", **levels: Any) -> Evidence:
+        """Of the fixed effects, in percent."""
+        return self.evidence("relative_bias", FIXED_EFFECTS, estimator, where, **levels)
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,6 +91,23 @@ class Findings(Summarised):
     def summary(self) -> pd.DataFrame:
         return summarise(self.rows, [*self.factors, "estimator", "parameter"])
 
+    def show_levels(
+        self,
+        subject: str,
+        measure: str = "relative_bias",
+        parameters: Sequence[str] = FIXED_EFFECTS,
+    ) -> None:
+        """Show a folded table of one measure at every level of every factor that was run."""
+        parts = [
+            rows.assign(factor=heading(name), level=rows[name].astype(str))
+            for name in self.factors
+            for rows in [self.measures([name], parameters)]
+        ]
+        cells = pd.concat(parts).assign(text=lambda rows: figures_of(rows, measure))
+        table = in_layout(cells, ["factor", "level"], ["estimator"]).rename(columns=label)
+        caption = "At each level, averaged over the other factors, ± its Monte Carlo error."
+        show_table(table, caption, folded=f"{subject}, level by level")
+
 
 def select(table: pd.DataFrame, **levels: Any) -> pd.DataFrame:
     """The rows that have the given level, or one of a list of levels, in each named column."""
@@ -94,8 +121,3 @@ def clearly(
 ) -> pd.DataFrame:
     """The rows whose measure is clearly past a limit."""
     return measures[side_of(measures, measure, below, above) != 0]
-
-
-def clearly_biased(measures: pd.DataFrame) -> pd.DataFrame:
-    """The rows whose relative bias is clearly beyond the tolerable."""
-    return clearly(measures, "relative_bias", above=TOLERABLE_BIAS, below=-TOLERABLE_BIAS)

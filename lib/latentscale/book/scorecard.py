@@ -1,13 +1,9 @@
 """Every published number of every paper, scored, and the parts of the scorecard's page."""
 
-from html import escape
-
 import numpy as np
 import pandas as pd
-from IPython.display import HTML, display
-from matplotlib.figure import Figure
 
-from latentscale import plotting
+from latentscale.book.agreement import totals_figure
 from latentscale.book.bauer_2006 import scores as bauer_2006
 from latentscale.book.bauer_sterba import scores as bauer_sterba
 from latentscale.book.display import (
@@ -15,26 +11,15 @@ from latentscale.book.display import (
     say,
     show_figure,
     show_table,
-    table_html,
     with_error,
 )
-from latentscale.book.looks import finished
-from latentscale.book.scoring import BANDS, UNEXPLAINED, counted, tally
+from latentscale.book.scoring import BANDS, UNEXPLAINED, counted
 from latentscale.book.veilahti import scores as veilahti
 
 PAPERS = (bauer_sterba, bauer_2006, veilahti)
 """A module per paper. Its `scorecard_rows()` loads the results of the book's current profile and
 returns the rows that `latentscale.book.scoring.score` makes of them. Its `studies()` names
 the params files behind them."""
-
-_LOOKS = {
-    "reproduced": (plotting.BLUE, "o"),
-    "inconclusive": (plotting.SKY, "^"),
-    "differs": (plotting.VERMILION, "D"),
-    "misprint": (plotting.ORANGE, "s"),
-    "impossible": (plotting.INK, "X"),
-    "not comparable": ("#CCCCCC", ""),
-}
 
 
 def scorecard() -> pd.DataFrame:
@@ -59,21 +44,9 @@ def headline(rows: pd.DataFrame) -> str:
 
 def show_totals(rows: pd.DataFrame) -> None:
     """Show the verdicts paper by paper, in words and as bars."""
-    counts = tally(rows, ("paper",))
-    shares = 100 * counts.div(counts.sum(axis=1), axis=0)
-    figure, ((axes,),) = plotting.panels(height=2.9)
-    for verdict, left in (shares.cumsum(axis=1) - shares).items():
-        colour = _LOOKS[str(verdict)][0]
-        bars = axes.barh(counts.index, shares[verdict], 0.6, left, color=colour, label=verdict)
-        texts = counts[verdict].astype(str).where(shares[verdict] >= 4, "")
-        ink = "white" if verdict in ("reproduced", "differs", "impossible") else plotting.INK
-        axes.bar_label(bars, texts, label_type="center", color=ink)
-    axes.set(xlim=(0, 100), xlabel="Percent of the paper's numbers")
-    axes.invert_yaxis()
-    axes.grid(visible=False)
     say(headline(rows))
     caption = "The verdicts on each paper's numbers, with their counts."
-    show_figure(finished(figure), caption, "A stacked bar for each paper, of the counts above.")
+    show_figure(totals_figure(rows), caption, "A stacked bar for each paper, of the counts above.")
 
 
 def bands_table() -> pd.DataFrame:
@@ -86,27 +59,6 @@ def bands_table() -> pd.DataFrame:
             ", or ".join(parts) + " if that is more" * (len(parts) > 1) or "exact"
         )
     return pd.DataFrame(widths.items(), columns=["Kind of number", "Close means within"])
-
-
-def gap_figure(rows: pd.DataFrame) -> Figure | None:
-    """Each comparable number's signed gap from print, over its band, a strip per table."""
-    rows = rows[(rows["verdict"] != "not comparable") & rows["difference"].notna()]
-    if rows.empty:
-        return None
-    gap = rows["difference"] / rows["band"]
-    strip, names = pd.factorize(rows["paper"] + ", " + rows["table"])
-    height = strip + np.random.default_rng(0).uniform(-0.3, 0.3, len(rows))
-    figure, ((axes,),) = plotting.panels(height=1.4 + 0.32 * len(names))
-    axes.axvspan(-1, 1, color=plotting.GREY, alpha=0.12, linewidth=0)
-    axes.set_xscale("symlog", linthresh=1)
-    for verdict, (colour, marker) in _LOOKS.items():
-        if (chosen := (rows["verdict"] == verdict).to_numpy()).any():
-            style = {"color": colour, "marker": marker, "s": 12, "alpha": 0.7, "linewidth": 0}
-            axes.scatter(gap[chosen], height[chosen], label=verdict, **style)
-    axes.set_yticks(range(len(names)), names)
-    axes.set(ylim=(len(names) - 0.5, -0.5), xlabel="(ours − published) ÷ band")
-    axes.xaxis.set_major_formatter(lambda value, _: number(value, 0))
-    return finished(figure)
 
 
 def show_with_reasons(rows: pd.DataFrame) -> None:
@@ -154,5 +106,4 @@ def _show_folded(summary: str, rows: pd.DataFrame, reasons: bool = False) -> Non
             | ({"Reason": row.reason} if reasons else {})
         )
     caption = "Ours is given ± its Monte Carlo error, and rests on the count of fits shown."
-    table = table_html(pd.DataFrame(lines), caption, index=False)
-    display(HTML(f"<details><summary>{escape(summary)}</summary>{table}</details>"))
+    show_table(pd.DataFrame(lines), caption, index=False, folded=summary)

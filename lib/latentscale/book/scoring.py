@@ -38,6 +38,13 @@ VERDICTS = ("reproduced", "inconclusive", "differs", "misprint", "impossible", "
 MARKS = {"inconclusive": "?", "differs": "≠", "misprint": "†", "impossible": "‡"}
 """What stands beside a published number in a chapter's table."""
 
+_MEANINGS = {
+    "inconclusive": "if we cannot tell",
+    "differs": "if ours differs",
+    "misprint": "if it is a misprint",
+    "impossible": "if it is impossible",
+}
+
 COLUMNS = (
     *("paper", "table", "entry", "kind", "relation", "published", "decimals", "ours", "mcse", "n"),
     *("difference", "band", "chance", "verdict", "reason"),
@@ -139,8 +146,11 @@ def marks(rows: pd.DataFrame) -> pd.Series:
 
 def marks_key(rows: pd.DataFrame) -> str:
     """A sentence for a caption, on the marks that these scored rows have."""
-    found = [f"{mark} {name}" for name, mark in MARKS.items() if (rows["verdict"] == name).any()]
-    return f" Beside a published number: {', '.join(found)}." if found else ""
+    present = set(rows["verdict"])
+    parts = [f"{MARKS[name]} {words}" for name, words in _MEANINGS.items() if name in present]
+    if "reproduced" in present:
+        parts.insert(0, "no mark if ours reproduces it")
+    return f" A published number has {'; '.join(parts)}." if parts else ""
 
 
 def counted(rows: pd.DataFrame) -> str:

@@ -5,9 +5,8 @@ from typing import Any
 
 import pandas as pd
 
-from latentscale.book.display import MISSING, in_words, literal, number, percent, with_error
+from latentscale.book.display import MISSING, number, percent, with_error
 from latentscale.book.looks import label
-from latentscale.study.evidence import side_of
 
 _HEADINGS = {
     "relative_bias": "Bias",
@@ -75,11 +74,6 @@ def figures_of(rows: pd.DataFrame, measure: str) -> list[str]:
     return [figure_of(row, measure) for row in rows.to_dict("records")]
 
 
-def standing(row: Any, measure: str, reference: float) -> str:
-    """How a measure stands to `reference`, given its Monte Carlo error."""
-    return ("not clearly different from", "above", "below")[side_of(row, measure, reference)]
-
-
 def measure_table(
     measures: pd.DataFrame,
     by: Sequence[str] = (),
@@ -93,19 +87,6 @@ def measure_table(
     table["Fits"] = [f"{row['n']:,} of {row['attempts']:,}" for row in records]
     table |= {heading(name): figures_of(measures, name) for name in columns}
     return pd.DataFrame(table).set_index(index)
-
-
-def cases(rows: pd.DataFrame, factors: Sequence[str], measure: str) -> str:
-    """The rows as a Markdown list by estimator, each with its situation and figure."""
-    items = []
-    for name, own in rows.groupby("estimator", observed=True):
-        found = (
-            f"{figure_of(row, measure)}"
-            + (f" ({literal(situation(row, factors))})" if factors else "")
-            for row in own.to_dict("records")
-        )
-        items.append(f"\n- {label(str(name))}: {in_words(found)}.")
-    return "\n" + "".join(items) if items else " none at this number of samples."
 
 
 def span(counts: pd.Series) -> str:

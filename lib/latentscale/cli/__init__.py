@@ -8,10 +8,10 @@ import typer
 from latentscale import __version__
 from latentscale.cli.models import compare, fit
 from latentscale.cli.planning import advise
-from latentscale.cli.studies import build, export, init, run, status, verify
+from latentscale.cli.studies import build, export, init, notebooks, run, status, verify
 from latentscale.errors import LatentScaleError
 
-COMMANDS = (fit, compare, advise, run, verify, status, export, build, init)
+COMMANDS = (fit, compare, advise, run, verify, status, export, build, notebooks, init)
 
 
 def create_app() -> typer.Typer:

@@ -141,3 +141,19 @@ def _selection(only: list[str] | None) -> dict[str, list[str]]:
             raise StudyError(f"--only takes FACTOR=LEVEL, such as clusters=25, not {item!r}")
         selection.setdefault(factor, []).append(level)
     return selection
+
+
+def notebooks(
+    folder: Annotated[Path, typer.Argument(help="Where to write them.")] = Path("notebooks"),
+    profile: Profile = "quick",
+) -> None:
+    """Write the book's chapters as notebooks, to run in Jupyter. None is overwritten."""
+    from latentscale.study.project import require_book_extra
+
+    require_book_extra()
+    from latentscale.publishing.notebooks import write_notebooks
+
+    written, kept = write_notebooks(folder, profile)
+    print(f"Wrote {written} notebooks to {folder}.")
+    if kept:
+        print(f"Left the {kept} that were there as they are. Delete one to get it afresh.")

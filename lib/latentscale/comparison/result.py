@@ -20,7 +20,9 @@ class Comparison(ComparedModels):
     Attributes
     ----------
     method : str
+        How the models were put on one scale.
     formulas : list of str
+        Each model's, as given.
     labels : list of str
         "Model 1", "Model 2", and so on.
     full : Fit

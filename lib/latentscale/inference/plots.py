@@ -59,7 +59,9 @@ def predictions(fit: Parameters, variable: str, by: str | None, kind: Kind, alph
             axes.set_xticks(range(len(levels)), map(plain_text, levels), rotation=90 * crowded)
             axes.grid(visible=False, axis="x")
         axes.set_xlabel(plain_text(variable))
-        axes.set_title("".join(plain_text(f"{name} = {value}") for name, value in setting.items()))
+        axes.set_title(
+            "".join(plain_text(f"{name} = {_rounded(value)}") for name, value in setting.items())
+        )
     for axes in grid[len(settings) :]:
         axes.remove()
     names = [name for name, _ in shown.values()]
@@ -188,3 +190,12 @@ def _forest(axes: Axes, table: pd.DataFrame, null: float, dense: bool = False) -
     axes.plot(table["estimate"], places, "o", color=BLUE, markersize=1.5 if dense else 5)
     axes.set_ylim(-0.7, len(table) - 0.3)
     axes.grid(visible=False, axis="y")
+
+
+def _rounded(value: object) -> object:
+    """A number to three significant digits, but never in powers of ten."""
+    return (
+        np.format_float_positional(value, 3, fractional=False, trim="-")
+        if isinstance(value, float)
+        else value
+    )

@@ -1,9 +1,19 @@
 """Building the book, and what its chapters need from the build."""
 
+import json
 import os
+import re
 from pathlib import Path
 
 ASSETS = "LATENTSCALE_ASSETS"
+
+QUOTE = re.compile(r"<<(\w+)>>")
+"""Stands for a computed value in a notebook's prose."""
+
+
+def in_book() -> bool:
+    """Whether this chapter is being executed for the book, and not as a reader's notebook."""
+    return ASSETS in os.environ
 
 
 def asset_path(name: str) -> Path:
@@ -19,3 +29,17 @@ def prepare(profile: str = "quick") -> None:
 
     os.environ[PROFILE] = profile
     os.environ.setdefault(RUN_MISSING, "")
+
+
+def literal(text: object) -> str:
+    """`text` made safe to put inside Markdown, such as a level's name from a params file."""
+    return re.sub(r"([\\`*_\[\]<>&#|!$~{}])", r"\\\1", " ".join(str(text).split()))
+
+
+def write_download(notebook: Path, text: str) -> None:
+    """Put a notebook's text in a script beside its place, for `book/_static/book.js` to save.
+
+    A page opened from the disk may run such a script, but a link would only show the JSON.
+    """
+    script = notebook.with_name(f"{notebook.name}.js")
+    script.write_text(f"saveNotebook({json.dumps(text)});", encoding="utf-8")

@@ -7,19 +7,16 @@ from importlib.metadata import distributions
 from pathlib import Path
 
 from filelock import FileLock
-from sphinx_external_toc.parsing import MalformedError, parse_toc_data
 
 import latentscale
-from latentscale.errors import LatentScaleError, StudyError
+from latentscale.errors import StudyError
 from latentscale.fingerprint import digest
 from latentscale.progress import plain_console
+from latentscale.publishing.pages import book_root, chosen_pages, listed_pages
 from latentscale.publishing.sources import digest_files, files_in
 from latentscale.study import project
 from latentscale.study.params import Study, book_studies
 from latentscale.study.runner import run_studies
-from latentscale.study.yaml_files import read_yaml
-
-_PAGE_SUFFIXES = (".md", ".ipynb")
 
 
 def build_book(
@@ -35,12 +32,7 @@ def build_book(
     With `chapters`, pages or folders under `book/`, build a preview of those alone. It runs only
     the studies that they load, and warnings, such as of links to other pages, are not errors.
     """
-    root = project.find_project()
-    if root is None or not (root / "book").is_dir():
-        raise StudyError(
-            "There is no book here. Go to a folder that has _config.yml, book/ and params/, "
-            "or make one with: latentscale init DIR"
-        )
+    root = book_root()
     book, output = root / "book", root / "_build"
     store = (results or project.default_results(root / "params" / "any.yml")).resolve()
     environment = {
@@ -51,11 +43,11 @@ def build_book(
     studies = []
     if chapters:
         output /= "preview"
-        pages = _chosen_pages(book, chapters)
+        pages = chosen_pages(book, chapters)
         options = {"workers": workers, "scheduler": scheduler}
         environment[project.RUN_MISSING] = " ".join(f"--{k}={v}" for k, v in options.items() if v)
     else:
-        pages = _listed_pages(book)
+        pages = listed_pages(book)
         studies = book_studies()
         scopes = [study.select(profile) for study in studies]
         run_studies(scopes, store, workers=workers, scheduler=scheduler)
@@ -143,29 +135,3 @@ def _render(
         shutil.copytree(chapter.assets, html / "assets", dirs_exist_ok=True)
     if failed:
         raise StudyError("Jupyter Book gave the warnings or errors above")
-
-
-def _listed_pages(book: Path) -> list[Path]:
-    """The pages in `_toc.yml`, the front page first."""
-    contents = book / "_toc.yml"
-    try:
-        site = parse_toc_data(read_yaml(contents))
-    except (LatentScaleError, MalformedError) as error:
-        raise StudyError(f"Cannot read {contents}: {' '.join(str(error).split())}") from None
-    return [_page(book, name) for name in dict.fromkeys([site.root.docname, *site])]
-
-
-def _chosen_pages(book: Path, names: Sequence[str]) -> list[Path]:
-    """The named pages, those in the named folders, and the bibliography that they cite."""
-    pages = []
-    for name in (name.removeprefix("book/") for name in names):
-        inside = [path for path in files_in(book / name) if path.suffix in _PAGE_SUFFIXES]
-        pages += inside or [_page(book, name)]
-    return list(dict.fromkeys([*pages, *book.glob("references.md")]))
-
-
-def _page(book: Path, name: str) -> Path:
-    for path in (book / f"{name}{suffix}" for suffix in ("", *_PAGE_SUFFIXES)):
-        if path.is_file() and path.resolve().is_relative_to(book.resolve()):
-            return path
-    raise StudyError(f"There is no page {name} in {book}")

@@ -43,20 +43,27 @@ class Chapter:
         return self.folder / "assets"
 
 
+def read_notebook(page: Path) -> NotebookNode | None:
+    """A page as a notebook; None if it is plain Markdown."""
+    text = page.read_text(encoding="utf-8")
+    try:
+        if page.suffix == ".ipynb":
+            return nbformat.reads(text, as_version=4)
+        return (
+            read_myst_markdown_notebook(text, path=page)
+            if is_myst_markdown_notebook(text)
+            else None
+        )
+    except Exception as error:  # the readers' errors have no common base
+        raise StudyError(f"{page} is not a valid notebook: {error}") from None
+
+
 def read_chapters(pages: Sequence[Path], state: str, cache: Path) -> list[Chapter]:
     """The pages that are notebooks. `state` is a digest of all that their code can see."""
     chapters = []
     for page in pages:
-        text = page.read_text(encoding="utf-8")
-        try:
-            if page.suffix == ".ipynb":
-                source = nbformat.reads(text, as_version=4)
-            elif is_myst_markdown_notebook(text):
-                source = read_myst_markdown_notebook(text, path=page)
-            else:
-                continue
-        except Exception as error:  # the readers' errors have no common base
-            raise StudyError(f"{page} is not a valid notebook: {error}") from None
+        if (source := read_notebook(page)) is None:
+            continue
         code = [(cell.source, cell.metadata) for cell in source.cells if cell.cell_type == "code"]
         key = digest(state, str(page), code, source.metadata.get("kernelspec"))
         chapters.append(Chapter(page, source, cache / key))

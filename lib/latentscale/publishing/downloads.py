@@ -1,59 +1,44 @@
-"""A Sphinx extension that offers each chapter with code as a notebook that stands alone."""
+"""A Sphinx extension that offers each chapter with code as a notebook."""
 
 import json
-import re
 from ast import literal_eval
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import nbformat
-from nbformat import NotebookNode
-from nbformat.v4 import new_code_cell
 from sphinx.application import Sphinx
 
-_SETUP = """\
-# Needs latentscale with its [book] extra. Missing results are computed on first use.
-from latentscale.publishing import prepare
-
-prepare(profile={profile!r})"""
-
-_QUOTED = re.compile(r"\{glue:text\}`([^`:]+)(?::([^`]*))?`")
+from latentscale.publishing import write_download
+from latentscale.publishing.markup import PlainMarkdown
+from latentscale.publishing.notebooks import standalone
 
 
 def setup(app: Sphinx) -> dict[str, bool]:
     app.add_config_value("latentscale_profile", "quick", "html")
-    app.connect("html-page-context", _offer_notebook, priority=100)  # before the theme's buttons
+    offer = partial(_offer_notebook, PlainMarkdown(Path(app.srcdir)))
+    app.connect("html-page-context", offer, priority=100)  # before the theme's buttons
     return {"parallel_read_safe": True}
 
 
-def _offer_notebook(app: Sphinx, page: str, _: str, context: dict[str, Any], __: object) -> None:
-    """Add a cell that sets the notebook up, and write its quoted numbers into its prose."""
+def _offer_notebook(
+    plain: PlainMarkdown, app: Sphinx, page: str, _: str, context: dict[str, Any], __: object
+) -> None:
     executed = Path(app.outdir).parent / "jupyter_execute" / f"{page}.ipynb"
     if not executed.exists():
         return
-    notebook = nbformat.read(executed, as_version=4)
-    if (glued := executed.with_suffix(".glue.json")).exists():
-        _write_out_quotes(notebook, json.loads(glued.read_bytes()))
-    first = new_code_cell(_SETUP.format(profile=app.config.latentscale_profile))
-    if notebook.nbformat_minor < 5:
-        del first["id"]
-    notebook.cells.insert(0, first)
-    notebook.metadata.pop("source_map", None)
+    chapter, glued = nbformat.read(executed, as_version=4), executed.with_suffix(".glue.json")
+    if all(cell.cell_type != "code" for cell in chapter.cells):
+        return
+    outputs = json.loads(glued.read_bytes()) if glued.exists() else {}
+    quoted = {name: output["data"]["text/plain"] for name, output in outputs.items()}
+    for name, text in quoted.items():
+        with suppress(ValueError, SyntaxError):
+            quoted[name] = str(literal_eval(text))
+    notebook = standalone(chapter, plain, app.config.latentscale_profile, quoted)
     context["ipynb_source"] = f"{page}.ipynb"
     download = Path(app.outdir, "_sources", context["ipynb_source"])
     download.parent.mkdir(parents=True, exist_ok=True)
-    nbformat.write(notebook, download)
-
-
-def _write_out_quotes(notebook: NotebookNode, glued: dict[str, Any]) -> None:
-    def value(match: re.Match[str]) -> str:
-        name, layout = match.groups("")
-        text = glued[name]["data"]["text/plain"] if name in glued else match[0]
-        with suppress(ValueError, SyntaxError):
-            text = format(literal_eval(text), layout)
-        return text
-
-    for cell in notebook.cells:
-        if cell.cell_type == "markdown":
-            cell.source = _QUOTED.sub(value, cell.source)
+    download.write_text(text := nbformat.writes(notebook), encoding="utf-8")
+    write_download(download, text)

@@ -13,23 +13,27 @@ from latentscale.study.store import Store
 
 @dataclass(frozen=True)
 class Provenance:
-    """Lines of plain text that a notebook shows as a paragraph."""
+    """Lines of plain text, which a notebook shows folded under their `brief`."""
 
     text: str
+    brief: str
 
     def __repr__(self) -> str:
         return self.text
 
     def _repr_html_(self) -> str:
-        return f'<p class="provenance">{"<br>".join(map(escape, self.text.splitlines()))}</p>'
+        lines = "<br>".join(map(escape, self.text.splitlines()))
+        summary = f"<summary>{escape(self.brief)}</summary>"
+        return f'<details class="provenance">{summary}<p>{lines}</p></details>'
 
 
 def provenance(*params_files: str | os.PathLike[str], profile: str | None = None) -> Provenance:
     """The profile, size and seed of some studies. Make it a cell's last line to show it."""
-    sentences = []
+    sentences, samples, carried = [], 0, False
     for study in map(load_study, params_files):
         scope = study.select(profile)
         count = len(scope.conditions)
+        samples += count * scope.replications
         part = "" if count == len(study.conditions) else f" of {len(study.conditions):,}"
         where = f"each of {count:,}{part} conditions" if count > 1 else "one condition"
         sentences.append(
@@ -38,9 +42,12 @@ def provenance(*params_files: str | os.PathLike[str], profile: str | None = None
             f"seed {study.seed}."
         )
         if adopted := progress(scope, Store(study))["adopted"]:
+            carried = True
             which = "They" if adopted == count else f"Those of {adopted:,} of these conditions"
             sentences[-1] += f" {which} were adopted from earlier code, and not recomputed."
-    return Provenance("\n".join(sentences))
+    brief = f"These results rest on {samples:,} sample{'s' * (samples > 1)}"
+    brief += ", some or all adopted from earlier code." if carried else "."
+    return Provenance("\n".join(sentences), brief)
 
 
 def progress(scope: Scope, store: Store) -> dict[str, object]:

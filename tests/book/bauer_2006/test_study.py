@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from latentscale.book.bauer_2006.exhibits import claim_verdict, example_table
+from latentscale.book.bauer_2006.exhibits import example_table
 from latentscale.book.bauer_2006.scores import SLIDES, slope_bias, table_entries
 from latentscale.book.bauer_2006.study import model_rows
 
@@ -68,9 +68,6 @@ def test_rescaling_turns_marginal_slopes_into_conditional_ones():
     bias = summary.groupby("scale")["relative_bias"].mean()
     assert bias["fitted"] == pytest.approx((0.15 / 0.6) ** 0.5 - 1, abs=0.015)
     assert bias["standardised"] == pytest.approx(0, abs=0.015)
-    assert claim_verdict(summary, "level", "probit_marginal").endswith("is a matter of scale.")
-    unmended = summary.assign(relative_bias=-0.5)
-    assert "leaves much" in claim_verdict(unmended, "level", "probit_marginal")
 
 
 def test_a_sample_of_one_outcome_is_a_failed_fit():

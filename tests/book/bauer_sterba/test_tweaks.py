@@ -40,7 +40,7 @@ def test_a_new_cluster_size_and_slope_variance_reach_the_built_page(tmp_path):
     page = (tmp_path / "_build/preview/html/bauer_sterba/random-effects.html").read_text("utf-8")
     table6 = page.partition("Table 6b.")[2]
     assert "Small variances: true SD 0.60" in table6
-    assert re.search(r"<th[^>]*>25</th>\s*<th>13</th>\s*<td[^>]*>\d\.\d\d \(", table6)
+    assert re.search(r"<th[^>]*>25</th>\s*<th[^>]*>13</th>\s*<td[^>]*>\d\.\d\d \(", table6)
     assert printed.NONE_COMPARABLE in page
     assert "smoke profile" in page
 
@@ -49,10 +49,10 @@ def test_a_new_level_gets_its_own_table_and_leaves_the_comparison(make_results, 
     added = [c | {"cluster_size": 13} for c in declared if c["cluster_size"] == 5]
     printed.show_printed_table(make_results(declared + added), 5, "Subject")
     beside_print, everything = shown
-    assert "<th>print</th>" in beside_print
+    assert ">published</th>" in beside_print
     assert ">13</th>" not in beside_print
     assert ">13</th>" in everything
-    assert "<th>print</th>" not in everything
+    assert ">published</th>" not in everything
 
 
 @pytest.mark.parametrize("estimators", [[LINEAR], [ML, "mine"]])
@@ -63,8 +63,7 @@ def test_tables_and_figures_survive_other_estimators(make_results, declared, sho
     assert sum(printed.NONE_COMPARABLE in output for output in shown) == 6
     assert tables.recommendation_table(results)[0].shape == (4, 4)
     assert len(figures.bias_by_shape(results)[0].axes) == len(estimators)
-    figure, lines = figures.mse_lines(results, FIXED_EFFECTS)
-    tables.say_mse_winners(lines)
+    figure, _ = figures.mse_lines(results, FIXED_EFFECTS)
     assert (figure is None) == (estimators == [LINEAR])
 
 

@@ -40,12 +40,12 @@ def test_the_link_and_the_between_share_reach_the_sample():
     assert frame.groupby("cluster").X.var().mean() == pytest.approx(0.5, abs=0.02)
 
 
-def test_an_estimators_rows_do_not_depend_on_the_others_or_on_the_batch():
+def test_an_estimators_rows_do_not_depend_on_the_others():
     condition = Variant(**BINARY)
-    both = condition.run(["logistic_pql", "logistic_ml_7"], 1, 3, seed=5)
-    alone = condition.run(["logistic_ml_7"], 3, 3, seed=5)
-    same = both[(both.estimator == "logistic_ml_7") & (both.replication == 3)]
-    assert list(same.estimate) == list(alone.estimate)
+    shared, own = drawn(condition), drawn(condition)
+    condition.fit(shared, "logistic_pql")
+    after, alone = (pd.DataFrame(condition.fit(one, "logistic_ml_7")) for one in (shared, own))
+    assert list(after.estimate) == list(alone.estimate)
 
 
 def test_merging_equals_a_fit_to_the_recoded_outcome():

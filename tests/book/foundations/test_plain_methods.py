@@ -1,17 +1,18 @@
 """What the Foundations chapters teach is what the library computes."""
 
 import json
-from itertools import islice
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 from pytest import approx
+from scipy.special import expit
 
 import latentscale as ls
 from latentscale.book.foundations import checks, coarsening, pql
 from latentscale.book.foundations.cluster import clusters_of
+from latentscale.estimators.results import linear_predictor
 
 FORMULA = "y ~ x + (1 | g)"
 
@@ -36,12 +37,15 @@ def test_both_rules_approach_the_exact_integral(data):
     assert one.likelihood(40) == approx(one.exact, rel=1e-8)
 
 
-def test_the_rounds_end_at_the_librarys_pql(data):
+def test_the_librarys_pql_is_a_fixed_point_of_the_chapters_round(data):
     fit = ls.fit(FORMULA, data, method="pql")
-    problem = fit.design.problem
-    *_, last = islice(pql.rounds(problem.y, problem.x, problem.factors[0].codes), 40)
-    assert last.beta == approx(fit.params.to_numpy(), abs=1e-4)
-    assert last.variance == approx(fit.random_cov["g"].iloc[0, 0], abs=1e-4)
+    problem, fitted = fit.design.problem, fit.estimate
+    eta = linear_predictor(problem, fitted, fitted.modes)
+    p = expit(eta)
+    w, codes = p * (1 - p), problem.factors[0].codes
+    beta, _, variance = pql.weighted_reml(eta + (problem.y - p) / w, w, problem.x, codes)
+    assert beta == approx(fit.params.to_numpy(), abs=1e-4)
+    assert variance == approx(fit.random_cov["g"].iloc[0, 0], abs=1e-4)
 
 
 def test_attenuation_fades_as_categories_are_added(data):

@@ -1,4 +1,4 @@
-"""The tables, figures and verdicts of the chapter on Bauer's example."""
+"""The tables and figures of the chapter on Bauer's example."""
 
 import numpy as np
 import pandas as pd
@@ -7,16 +7,13 @@ from matplotlib.ticker import PercentFormatter
 
 from latentscale.book.bauer_2006.scores import FITS, SYMBOLS
 from latentscale.book.bauer_2006.study import Example
-from latentscale.book.display import literal, number, with_error
+from latentscale.book.display import number, show_table, with_error
 from latentscale.book.looks import draw, finished, label, looks, reference_line
-from latentscale.book.scoring import STANDARD_ERRORS, counted, marks
-from latentscale.book.wording import figures_of, in_layout
+from latentscale.book.scoring import marks
+from latentscale.book.wording import figures_of, heading, in_layout
 from latentscale.plotting import BLUE, GREEN, GREY, INK, ORANGE, SKY, panels
-from latentscale.study.evidence import side_of
 
 SCALES = {"fitted": "As fitted", "standardised": "Rescaled"}
-NEGLIGIBLE = 0.02
-"""A relative bias below this counts as none."""
 
 
 def scale_figure(design: Example) -> Figure:
@@ -100,28 +97,6 @@ def bias_figure(summary: pd.DataFrame, factor: str, xlabel: str, parameters: lis
     return finished(figure, xlabel)
 
 
-def example_verdict(entries: pd.DataFrame) -> str:
-    """How our means stand to the population, and the published sample to ours."""
-    estimated = entries[entries["sd"] > 0]
-    near = estimated["bias"].abs() <= STANDARD_ERRORS * estimated["mcse"]
-    text = (
-        f"**{near.sum()} of our {len(estimated)} estimated means lie within three Monte Carlo "
-        "errors of the population.** "
-    )
-    judged = entries[entries["verdict"] != "not comparable"]
-    if judged.empty:
-        return text + "This is not the design of the slides, so their numbers are not scored."
-    apart = judged[judged["verdict"] == "differs"]
-    text += f"Of the {len(judged)} published numbers, {counted(judged)}."
-    if apart.empty:
-        return text
-    gaps = [
-        f"{literal(row.entry)} ({number(abs(row.difference) / row.sd, 1)} SDs)"
-        for row in apart.itertuples()
-    ]
-    return f"{text} Too far for one sample, and unexplained: {'; '.join(gaps)}."
-
-
 def basis(summary: pd.DataFrame) -> str:
     """What a `bias_figure` rests on, for its caption."""
     fits = summary[(summary["parameter"] == "beta1") & (summary["scale"] == "fitted")]
@@ -131,31 +106,14 @@ def basis(summary: pd.DataFrame) -> str:
     )
 
 
-def verdicts(summary: pd.DataFrame, factor: str, parameters: list[str]) -> str:
-    """`claim_verdict` for every estimator, as a list."""
-    return f"The bias at the largest variance, {number(summary[factor].max())}:\n" + "".join(
-        f"\n- {claim_verdict(summary, factor, name, parameter)}"
-        for name in summary["estimator"].unique()
-        for parameter in parameters
+def show_biases(summary: pd.DataFrame, factor: str) -> None:
+    """Show a folded table of the numbers in a `bias_figure`."""
+    cells = summary.assign(
+        text=figures_of(summary, "relative_bias"),
+        estimator=summary["estimator"].astype(str).map(label),
+        parameter=summary["parameter"].astype(str).map(SYMBOLS),
+        scale=summary["scale"].astype(str).map(SCALES),
     )
-
-
-def claim_verdict(
-    summary: pd.DataFrame, factor: str, estimator: str, parameter: str = "beta1"
-) -> str:
-    """Whether rescaling removes an estimator's bias, at the highest level of `factor`."""
-    rows = summary[(summary["estimator"] == estimator) & (summary["parameter"] == parameter)]
-    rows = rows[(rows[factor] == rows[factor].max()) & (rows["n"] > 1)].set_index("scale")
-    subject = f"{label(estimator)}, {SYMBOLS[parameter]}"
-    if len(rows) < len(SCALES):
-        return f"**{subject}:** too few fits to judge."
-    bias = rows["relative_bias"]
-    biased = (bias.abs() > NEGLIGIBLE) & (side_of(rows, "relative_bias", 0) != 0)
-    if not biased["standardised"]:
-        verdict = "The bias is a matter of scale" if biased["fitted"] else "No bias shows"
-    elif abs(bias["standardised"]) < abs(bias["fitted"]) / 2:
-        verdict = "Most of the bias is a matter of scale, but not all"
-    else:
-        verdict = "Rescaling leaves much of the bias"
-    before, after = figures_of(rows.loc[list(SCALES)], "relative_bias")
-    return f"**{subject}:** {before} as fitted and {after} rescaled. {verdict}."
+    table = in_layout(cells, [factor, "estimator"], ["parameter", "scale"])
+    caption = f"The bias by {heading(factor).lower()}, ± its Monte Carlo error."
+    show_table(table, caption, folded="The figure's numbers")

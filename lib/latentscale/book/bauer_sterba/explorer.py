@@ -4,6 +4,7 @@ import json
 from importlib.resources import files
 from pathlib import Path
 
+import nbformat
 import pandas as pd
 
 from latentscale.book.bauer_sterba.design import FACTORS
@@ -11,21 +12,20 @@ from latentscale.book.bauer_sterba.results import SPREADS, Results
 from latentscale.book.display import number, with_error
 from latentscale.book.looks import looks
 from latentscale.book.wording import heading
-from latentscale.publishing import asset_path
+from latentscale.publishing import asset_path, in_book, write_download
 from latentscale.simulation.bauer_sterba import FIXED_EFFECTS
+from latentscale.study.parameters_cell import merge_parameters
 
 
 def publish_notebooks(notebooks: pd.DataFrame) -> dict[tuple, str]:
-    """Copy `executed_notebooks` into the book, and give each condition's link by its levels.
-
-    Each is wrapped in a script. A page opened from the disk may run a script beside it, but a
-    link to a notebook would only show its JSON.
-    """
+    """Copy `executed_notebooks` into the book, and give each condition's address by its levels."""
+    if not in_book():
+        return {}
     links = {}
-    for *levels, notebook in notebooks[[*FACTORS, "notebook"]].itertuples(index=False):
-        name = f"bauer-sterba-{Path(notebook).parent.name}.js"
-        text = json.dumps(Path(notebook).read_text(encoding="utf-8"))
-        asset_path(name).write_text(f"saveNotebook({text});", encoding="utf-8")
+    for *levels, path in notebooks[[*FACTORS, "notebook"]].itertuples(index=False):
+        name, notebook = f"bauer-sterba-{Path(path).parent.name}.ipynb", nbformat.read(path, 4)
+        merge_parameters(notebook)  # for one that was adopted from an earlier release
+        write_download(asset_path(name), nbformat.writes(notebook))
         links[tuple(levels)] = f"../assets/{name}"
     return links
 
@@ -38,13 +38,13 @@ def explorer_html(results: Results, notebooks: dict[tuple, str]) -> str:
     for row in summary.itertuples():
         levels = tuple(getattr(row, name) for name in FACTORS)
         if levels not in conditions:
-            link = notebooks[levels]
+            link = notebooks.get(levels)
             conditions[levels] = {"levels": list(map(str, levels)), "notebook": link, "rows": {}}
         title = f"{heading(row.parameter)} = {number(row.truth)}"
         conditions[levels]["rows"].setdefault(title, []).append(
             [
                 row.estimator,
-                with_error(row.bias, row.bias_mcse),
+                with_error(100 * row.relative_bias, 100 * row.relative_bias_mcse, 1),
                 with_error(row.mse, row.mse_mcse),
                 with_error(100 * row.coverage, 100 * row.coverage_mcse, 1),
                 with_error(100 * row.convergence, 100 * row.convergence_mcse, 1),

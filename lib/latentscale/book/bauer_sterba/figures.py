@@ -5,6 +5,7 @@ the results hold nothing for it to draw.
 """
 
 from collections.abc import Sequence
+from itertools import cycle
 
 import numpy as np
 import pandas as pd
@@ -12,15 +13,15 @@ import seaborn as sns
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from matplotlib.ticker import PercentFormatter
+from matplotlib.ticker import LogLocator, PercentFormatter
 
 from latentscale.book.bauer_sterba.design import FACTORS
 from latentscale.book.bauer_sterba.results import Results
 from latentscale.book.bauer_sterba.tables import fits_behind, variance_heading
-from latentscale.book.findings import TOLERABLE_BIAS
+from latentscale.book.findings import ML, PQL, TOLERABLE_BIAS, select
 from latentscale.book.looks import Look, draw, finished, label, looks, reference_line
 from latentscale.book.wording import heading, situation
-from latentscale.plotting import GREY, INK, MARKERS, panels, plain_text
+from latentscale.plotting import COLOURS, GREY, INK, MARKERS, panels, plain_text
 
 _AXES = {  # a measure's axis label, ideal value and shaded band
     "relative_bias": ("Bias of the fixed effects", 0.0, TOLERABLE_BIAS),
@@ -206,3 +207,24 @@ def _draw_split(panel: Axes, lines: pd.DataFrame, look: Look, top: float) -> Non
     for line in lines[lines["mse"] > top].itertuples():
         text = f" ↑ {line.mse:.2f}"
         panel.text(line.x, top, text, color=look.colour, va="top", fontsize="small")
+
+
+def mse_against_ml(results: Results, parameters: Sequence[str]) -> Figure | None:
+    """PQL's MSE over ML's by the number of clusters: Figures 4, 6 and 7 in brief."""
+    points = results.measures(["random_effect_size", "clusters"], parameters, estimator=[PQL, ML])
+    if points["estimator"].nunique() < 2:
+        return None
+    figure, ((axes,),) = panels(height=3.4)
+    for (size, rows), colour, marker in zip(
+        points.groupby("random_effect_size", observed=True), cycle(COLOURS), cycle(MARKERS)
+    ):
+        pql, ml = (select(rows, estimator=name).set_index("clusters")["mse"] for name in (PQL, ML))
+        ratio = (pql / ml).dropna()
+        axes.plot(ratio, color=colour, marker=marker, label=plain_text(variance_heading(size)))
+    reference_line(axes, 1)
+    axes.set(xscale="log", yscale="log", xlabel="Clusters", ylabel="PQL's MSE ÷ ML's")
+    axes.set_xticks(counts := points["clusters"].unique(), map(str, counts))
+    axes.yaxis.set_major_locator(LogLocator(2))
+    axes.yaxis.set_major_formatter("{x:g}")
+    axes.minorticks_off()
+    return finished(figure)

@@ -72,7 +72,7 @@ class Claims:
         avoid = "Avoid the linear model: it is more biased even than PQL"
         keep = "Do not dichotomise: 2 categories are less accurate than 5 or more"
         return [
-            Claim(avoid, "difference in |bias|, %", linear, ">"),
+            Claim(avoid, "difference in size of bias, %", linear, ">"),
             self._winner(
                 "Use ML with many small clusters, 2 or 3 categories and medium or large variances",
                 ML,
@@ -95,21 +95,22 @@ class Claims:
         self, statement: str, estimator: str, where: str, relation: str = "<", limit: float = 10
     ) -> Claim:
         """That the size of an estimator's bias is under a limit, or over it."""
-        return Claim(statement, "|bias|, %", self._bias(estimator, where).size(), relation, limit)
+        return Claim(
+            statement, "size of the bias, %", self._bias(estimator, where).size(), relation, limit
+        )
 
     def _winner(self, statement: str, estimator: str, where: str) -> Claim:
         """That this one of ML and PQL has the lower MSE."""
         gap = self._mse(ML, where).minus(self._mse(PQL, where))
-        return Claim(statement, "MSE of ML − PQL", gap, "<" if estimator == ML else ">")
+        return Claim(statement, "ML's MSE less PQL's", gap, "<" if estimator == ML else ">")
 
     def _bias(
         self, estimator: str, where: str, parameters: tuple[str, ...] = FIXED_EFFECTS
     ) -> Evidence:
-        row = self._results.overall(estimator, where, parameters)
-        return Evidence.of(row, "relative_bias", 100)
+        return self._results.evidence("relative_bias", parameters, estimator, where)
 
     def _mse(self, estimator: str, where: str) -> Evidence:
-        return Evidence.of(self._results.overall(estimator, where), "mse")
+        return self._results.evidence("mse", FIXED_EFFECTS, estimator, where)
 
 
 def _lower(statement: str, first: Evidence, second: Evidence) -> Claim:

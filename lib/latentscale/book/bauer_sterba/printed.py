@@ -2,6 +2,7 @@
 
 import pandas as pd
 
+from latentscale.book.agreement import show_against_published
 from latentscale.book.bauer_sterba import scores
 from latentscale.book.bauer_sterba.design import FACTORS
 from latentscale.book.bauer_sterba.results import Results
@@ -13,7 +14,7 @@ from latentscale.book.wording import heading
 from latentscale.simulation.bauer_sterba import FIXED_EFFECTS
 from latentscale.study.measures import pool
 
-NONE_COMPARABLE = "None of these results can be compared with print"
+NONE_COMPARABLE = "None of these results can be compared with the published ones"
 
 
 def show_printed_table(results: Results, table: int, subject: str) -> None:
@@ -35,7 +36,7 @@ def show_printed_table(results: Results, table: int, subject: str) -> None:
 
 
 def say_agreement(results: Results, tables: list[int]) -> None:
-    """Say how many entries of `tables` lie within .02 of print."""
+    """Say how many entries of `tables` lie within .02 of the published ones."""
     close, comparable, printed = scores.agreement(results, tables)
     which = f"Table{'s' * (len(tables) > 1)} {in_words(tables)}"
     if not comparable:
@@ -45,7 +46,7 @@ def say_agreement(results: Results, tables: list[int]) -> None:
         comparable < printed
     )
     say(
-        f"**{close} of {comparable}** numbers in {which} lie within .02 of print, "
+        f"**{close} of {comparable}** numbers in {which} lie within .02 of the published value, "
         f"with {results.replications} replications a condition.{rest}"
     )
 
@@ -54,17 +55,14 @@ def _precision(rows: pd.DataFrame) -> str:
     errors = rows["mcse"].dropna()
     if errors.empty:
         return fits_behind(rows, "entry")
-    return (
-        f"{fits_behind(rows, 'entry')} Monte Carlo errors: median {errors.median():.3f}, "
-        f"largest {errors.max():.3f}."
-    )
+    return f"{fits_behind(rows, 'entry')} Its Monte Carlo error is at most {errors.max():.3f}."
 
 
 def _beside_print(rows: pd.DataFrame, table: int) -> pd.DataFrame:
     ours = rows["ours"].map(number)
     printed = rows["relation"].replace("=", "") + rows["published"].map(number) + marks(rows)
     both = pd.concat(
-        [rows.assign(text=ours, source="ours"), rows.assign(text=printed, source="print")]
+        [rows.assign(text=ours, source="ours"), rows.assign(text=printed, source="published")]
     )
     both = both.sort_index(kind="stable")
     if table not in scores.DISPERSION_TABLES:
@@ -123,3 +121,9 @@ def _effect_size_layout(rows: pd.DataFrame, table: int, inner: list[str]) -> pd.
         ["contrast", "effect", *inner],
         {"random_effect_size": variance_heading, "parameter": heading},
     )
+
+
+def show_agreement(results: Results, tables: list[int]) -> None:
+    """Plot our numbers against those of some of Tables 3-6."""
+    rows = pd.concat([scores.scored_table(results, table) for table in tables])
+    show_against_published(rows, f"Tables {in_words(tables)}")

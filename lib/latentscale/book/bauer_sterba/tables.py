@@ -7,11 +7,11 @@ import pandas as pd
 from latentscale.book.bauer_sterba.design import FACTORS
 from latentscale.book.bauer_sterba.recommendations import SITUATIONS, assess, lay_out, recommend
 from latentscale.book.bauer_sterba.results import Results
-from latentscale.book.display import MISSING, in_words, percent, say, show_table, with_error
+from latentscale.book.display import MISSING, show_table, with_error
 from latentscale.book.findings import ML, PQL
 from latentscale.book.looks import label
 from latentscale.book.published import load_published
-from latentscale.book.wording import figure_of, figures_of, heading, in_layout, span
+from latentscale.book.wording import figures_of, heading, in_layout, span
 from latentscale.simulation.bauer_sterba import Population
 
 
@@ -64,46 +64,16 @@ def status_table(results: Results) -> pd.DataFrame:
 def show_measure(
     results: Results, measure: str, side: Sequence[str], across: str, subject: str
 ) -> None:
-    """Show a measure of the fixed effects in per cent, averaged over the factors not named."""
+    """Show a folded table of a measure of the fixed effects, averaged over unnamed factors."""
     rows = results.measures([*side, across, "estimator"])
     rows["text"] = figures_of(rows, measure)
     name = variance_heading if across == "random_effect_size" else heading
     table = spread(rows, list(side), {across: name, "estimator": label})
-    show_table(table, f"{subject}, ± its Monte Carlo error in points. {fits_behind(rows, 'entry')}")
-
-
-def say_mse_winners(lines: pd.DataFrame) -> None:
-    """Say in how many of a figure's pairs of lines each of PQL and ML has the smaller MSE."""
-    keys = [name for name in FACTORS if name in lines]
-    pql, ml = (lines[lines["estimator"] == name].set_index(keys) for name in (PQL, ML))
-    gap = (ml["mse"] - pql["mse"]).dropna()
-    if gap.empty:
-        return
-    few = gap.index.get_level_values("clusters") <= 50
-    parts = [
-        f"{(part > 0).sum()} of the {len(part)} pairs with {where}"
-        for where, part in (("50 clusters or fewer", gap[few]), ("more than 50", gap[~few]))
-        if len(part)
-    ]
-    shares = [(rows["squared_bias"] / rows["mse"]).median() for rows in (pql, ml)]
-    say(
-        f"Here PQL's line is the shorter in {in_words(parts)}; close pairs can swap by chance. "
-        f"In the median line, squared bias is {percent(shares[0])} of PQL's MSE and "
-        f"{percent(shares[1])} of ML's."
+    show_table(
+        table,
+        f"{subject}, ± its Monte Carlo error in points. {fits_behind(rows, 'entry')}",
+        folded=f"{subject}, in figures",
     )
-
-
-def say_coverage(results: Results) -> None:
-    """Say how each estimator's coverage changes from the fewest clusters to the most."""
-    rows = results.measures(["estimator", "clusters"])
-    lines = []
-    for name, group in rows.groupby("estimator", observed=True):
-        ends = [
-            f"{figure_of(row, 'coverage')} with {row['clusters']}"
-            for _, row in group.iloc[sorted({0, len(group) - 1})].iterrows()
-        ]
-        lines.append(f"- {label(name)}: {in_words(ends)} clusters")
-    say("\n".join(["Averaged over everything else, coverage is:", "", *lines]))
 
 
 def recommendation_table(results: Results) -> tuple[pd.DataFrame, str]:
@@ -112,20 +82,18 @@ def recommendation_table(results: Results) -> tuple[pd.DataFrame, str]:
     printed = load_published("bauer_sterba_2011_table7")
     printed["print"] = printed["recommendation"].str.replace("ML-AQ", "ML").fillna("(lost)")
     if not results.is_papers_design or results.logistic != [PQL, ML]:
-        note = "Print is left out, as it rests on other conditions or estimators."
+        note = "The published table is left out, as it rests on other conditions or estimators."
         return lay_out(ours).fillna(MISSING), note
     both = printed.drop(columns="recommendation").merge(ours, on=list(SITUATIONS))
     known = both[both["status"] != "lost"]
     pairs = list(zip(known["print"], known["recommendation"], strict=True))
     same = sum(a == b for a, b in pairs)
-    overlap = sum(a != b and bool(set(a.split(", ")) & set(b.split(", "))) for a, b in pairs)
-    layers = {"ours": lay_out(both), "print": lay_out(both, "print")}
+    layers = {"ours": lay_out(both), "published": lay_out(both, "print")}
     table = pd.concat(layers, names=[""]).reorder_levels([1, 2, 0])
     order = [(*row, source) for row in layers["ours"].index for source in layers]
-    return table.loc[order], (
-        f"Of the {len(pairs)} printed cells that we have, {same} are the same, {overlap} share an "
-        f"estimator with ours, and {len(pairs) - same - overlap} conflict."
-    )
+    return table.loc[
+        order
+    ], f"Ours is the same in {same} of the {len(pairs)} published cells that we have."
 
 
 def evidence_table(results: Results) -> pd.DataFrame:
@@ -145,13 +113,7 @@ def fits_behind(rows: pd.DataFrame, unit: str = "point") -> str:
     """A caption's statement of the counts in `rows["n"]`."""
     if rows.empty:
         return ""
-    return f"Each {unit} rests on {span(rows['n'])} samples with converged fits."
-
-
-def fixed_bias(results: Results, estimator: str, where: str = "n > 0") -> str:
-    """An estimator's relative bias in the fixed effects of the conditions `where`, for prose."""
-    row = results.overall(estimator, where)
-    return "(not run)" if row is None else figure_of(row, "relative_bias")
+    return f"Each {unit} rests on {span(rows['n'])} samples."
 
 
 def spread(rows: pd.DataFrame, side: list[str], top: dict[str, Callable]) -> pd.DataFrame:

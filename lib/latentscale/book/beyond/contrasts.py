@@ -1,9 +1,14 @@
 """Comparisons of two estimators that fitted the same samples."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
+
+from latentscale.book.claims import Evidence
+from latentscale.book.findings import Findings, select
+from latentscale.simulation.bauer_sterba import FIXED_EFFECTS
 
 
 def mse_ratio(
@@ -54,3 +59,37 @@ def differences(
     both = second.merge(other, how="left", on=keys, suffixes=("", "_other"))
     gap = both.pop("estimate_other") - both["estimate"]
     return both.assign(difference=gap.where(both["converged"]))
+
+
+def mse_evidence(
+    findings: Findings,
+    pair: tuple[str, str],
+    parameters: Sequence[str] = FIXED_EFFECTS,
+    **levels: Any,
+) -> Evidence:
+    """`mse_ratio` over all the conditions that have these `levels`."""
+    rows = select(findings.rows, estimator=list(pair), parameter=list(parameters), **levels)
+    if rows["estimator"].nunique() < 2:
+        return Evidence.of(None, "ratio")
+    found = mse_ratio(rows, pair, parameters, findings.factors, []).iloc[0]
+    return Evidence(found["ratio"], found["ratio_mcse"], int(found["samples"]))
+
+
+def distances(findings: Findings, name: str, reference: str) -> dict[str, float]:
+    """How far an estimator lies from another within a sample, as a row of a table.
+
+    That is a sample's largest gap in a fixed effect, in standard errors, and the gap in the SDs.
+    """
+    gaps = differences(findings.rows, (name, reference), findings.factors)
+    scaled = (gaps["difference"] / gaps["se"]).abs()
+    keys = [gaps[column] for column in (*findings.factors, "replication")]
+    fixed = gaps["parameter"].isin(FIXED_EFFECTS)
+    worst = scaled.where(fixed).groupby(keys, observed=True).max().dropna()
+    spreads = gaps.loc[gaps["parameter"].isin(["sqrt_tau00", "sqrt_tau11"]), "difference"].abs()
+    return {
+        "Samples": len(worst),
+        "Median": worst.median(),
+        "95th percentile": worst.quantile(0.95),
+        "Largest": worst.max(),
+        "SDs: 95th percentile": spreads.quantile(0.95),
+    }

@@ -50,7 +50,7 @@ def line_panels(
                 reference_line(axes, *_IDEALS[measure])
                 axes.yaxis.set_major_formatter(PercentFormatter(1))
         if measure == "mse":
-            axes_row[0].set_ylim(bottom=0)
+            axes_row[0].set_ylim(0, 1.25 * np.nanmax([*measures["mse"], 1e-9]))  # bars may run off
     for axes, facet in zip(grid[0], facets, strict=True):
         title = situation(facet, columns).replace(", ", ",\n")
         axes.set_title(title[:1].upper() + title[1:])

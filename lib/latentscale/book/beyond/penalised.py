@@ -13,7 +13,6 @@ from latentscale.errors import StudyError
 from latentscale.simulation.bauer_sterba import FIXED_EFFECTS
 from latentscale.study import load_results, load_study
 from latentscale.study.evidence import side
-from latentscale.study.measures import summarise
 
 MAIN_STUDY, STUDY = "bauer_sterba", "penalised"
 
@@ -34,7 +33,8 @@ def load() -> Findings:
     read = partial(
         load_results, replications=replications, parameters=_PARAMETERS, columns=_COLUMNS
     )
-    parts = [read(MAIN_STUDY, estimators=rivals), read(STUDY, estimators=[PENALISED])]
+    parts = [read(STUDY, estimators=[PENALISED])]
+    parts += [read(MAIN_STUDY, estimators=rivals)] if rivals else []
     shared = [one.levels for one in own.conditions if one in main.conditions]
     rows = pd.concat(parts).merge(pd.DataFrame(shared, columns=factors))
     orders = {
@@ -93,10 +93,3 @@ def against_rivals(findings: Findings, by: Sequence[str]) -> pd.DataFrame:
                 parts.append(ratios.reset_index().assign(target=target, estimator=rival))
     columns = [*by, "target", "estimator", "ratio", "ratio_mcse", "samples"]
     return pd.concat(parts, ignore_index=True) if parts else pd.DataFrame(columns=columns)
-
-
-def boundary_rates(findings: Findings) -> pd.DataFrame:
-    """The `mean` share of each estimator's converged fits that lie on the boundary."""
-    fits = select(findings.rows, parameter=FIXED_EFFECTS[0])
-    marked = fits[["estimator", "converged"]].assign(estimate=fits["status"] == "boundary")
-    return summarise(marked, ["estimator"])

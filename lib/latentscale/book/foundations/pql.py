@@ -1,40 +1,15 @@
-"""PQL for a binary logit model with a random intercept, one round at a time."""
-
-from collections.abc import Iterator
-from typing import NamedTuple
+"""The linear mixed model that each round of PQL fits, for a random intercept."""
 
 import numpy as np
 from scipy.optimize import minimize_scalar
-from scipy.special import expit
 
 from latentscale.arrays import Floats, Ints
 
 _LARGEST_VARIANCE = 100.0
 
 
-class PlainRound(NamedTuple):
-    """The linearisation at `eta`, and the estimates from its working model."""
-
-    eta: Floats
-    working: Floats
-    beta: Floats
-    variance: float
-
-
-def rounds(y: Floats, x: Floats, codes: Ints) -> Iterator[PlainRound]:
-    """Endless rounds of RSPL, from a predictor of zero."""
-    eta = np.zeros(len(y))
-    while True:
-        p = expit(eta)
-        weight = p * (1 - p)
-        working = eta + (y - p) / weight
-        beta, effects, variance = _weighted_reml(working, weight, x, codes)
-        yield PlainRound(eta, working, beta, variance)
-        eta = x @ beta + effects[codes]
-
-
-def _weighted_reml(z: Floats, w: Floats, x: Floats, codes: Ints) -> tuple[Floats, Floats, float]:
-    """Fit z = x beta + u + e, where e has the known variance 1 / w."""
+def weighted_reml(z: Floats, w: Floats, x: Floats, codes: Ints) -> tuple[Floats, Floats, float]:
+    """Fit z = x beta + u + e, where e has the known variance 1 / w: beta, u and Var(u)."""
     both = np.column_stack([x, z])
     total = np.bincount(codes, w)
     sums = np.column_stack([np.bincount(codes, w * column) for column in both.T])

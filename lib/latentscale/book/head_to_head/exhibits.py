@@ -1,4 +1,4 @@
-"""The tables, figures and verdicts of the head-to-head chapter."""
+"""The tables and figures of the head-to-head chapter."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -9,10 +9,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
-from latentscale.book.display import in_words, literal
 from latentscale.book.findings import select
 from latentscale.book.looks import finished, label, looks
-from latentscale.book.wording import figure_of, figures_of, in_layout, situation
+from latentscale.book.wording import figures_of, in_layout, situation
 from latentscale.plotting import GREY, INK, panels
 from latentscale.study import load_results, load_study
 from latentscale.study.evidence import side_of
@@ -121,43 +120,17 @@ def by_method(rows: pd.DataFrame, side: str, measure: str) -> pd.DataFrame:
     return table.rename(index=PARAMETERS, columns=label)
 
 
-def verdict(rows: pd.DataFrame, measure: str, limits: tuple[float, float]) -> str:
-    """In how many cells one method's measure keeps to `limits`, and where it does not."""
-    rows = rows.dropna(subset=measure)
-    missed = rows[side_of(rows, measure, *limits) != 0].to_dict("records")
-    inside = rows[measure].between(*limits).sum()
-    mean = {measure: rows[measure].mean()}
-    mean[f"{measure}_mcse"] = np.linalg.norm(rows[f"{measure}_mcse"]) / max(len(rows), 1)
-    found = "; ".join(f"{literal(row['cell'])} ({figure_of(row, measure)})" for row in missed)
-    near = len(rows) - inside - len(missed)
-    others = f", and within Monte Carlo error of that in {near} more" if near else ""
-    return (
-        f"{inside} of {len(rows)} cells{others}. **Clearly outside: {found or 'none'}.** "
-        f"The mean over the cells is {figure_of(mean, measure)}."
-    )
-
-
 def record(summary: pd.DataFrame) -> pd.DataFrame:
-    """For each method and task, the number of cells in which it clearly misses the target."""
+    """For each method and task, the number of cells in which it meets the target, within error."""
     within = (-TOLERANCE, TOLERANCE)
     tasks = {
         "Total effect within 5%": ("total", "relative_bias", within),
-        "Indirect effect's coverage": ("indirect", "coverage", COVERAGE),
+        "Indirect effect covered 93-97%": ("indirect", "coverage", COVERAGE),
         "Intercept variance within 5%": ("intercept_variance", "relative_bias", within),
     }
     columns = {}
     for title, (parameter, measure, limits) in tasks.items():
         rows = select(summary, parameter=parameter).dropna(subset=measure)
-        missed = side_of(rows, measure, *limits) != 0
-        columns[title] = missed.groupby(rows["estimator"], observed=True).sum()
+        met = side_of(rows, measure, *limits) == 0
+        columns[title] = met.groupby(rows["estimator"], observed=True).sum()
     return pd.DataFrame(columns).rename(index=label).rename_axis(None)
-
-
-def advice(misses: pd.DataFrame) -> str:
-    """The methods with the fewest misses at each task of `record`."""
-    lines = []
-    for task, counts in misses.items():
-        fewest = counts.min()
-        best = in_words(counts.index[counts == fewest])
-        lines.append(f"- **{task}:** {best} (clear misses: {fewest}).")
-    return "\n".join(lines)

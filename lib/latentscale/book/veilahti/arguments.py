@@ -7,12 +7,13 @@ import pandas as pd
 
 from latentscale.book.claims import Evidence
 from latentscale.book.display import with_error
-from latentscale.book.findings import select
+from latentscale.book.findings import Findings, select
 from latentscale.book.veilahti import entries, ratios
 from latentscale.book.veilahti.pairs import FULL, VARIANCES
 from latentscale.book.veilahti.simulated import ORTHOGONAL, SUBMODEL
 from latentscale.book.veilahti.variants import TRUE_LATENT
 from latentscale.book.wording import in_layout
+from latentscale.study import load_study
 
 _SAMPLE = ["context_size", "distribution", "link", "replication"]
 
@@ -90,6 +91,10 @@ def variance_changes(rows: pd.DataFrame, submodel: str | list[str]) -> pd.DataFr
     return (100 * sub / full).dropna().reset_index()
 
 
-def exact(difference: float, samples: int = 1) -> Evidence:
-    """The size of a difference that should be zero but for rounding."""
-    return Evidence(abs(difference), 0.0, samples)
+def show_levels(rows: pd.DataFrame, study: str, subject: str) -> None:
+    """Show a folded table of the mean `value` at every level of a study's factors."""
+    values = rows.assign(estimate=rows["value"], parameter="value", converged=rows["value"].notna())
+    factors = list(load_study(study).factors)
+    Findings(
+        values[[*factors, "estimator", "parameter", "estimate", "converged"]], factors
+    ).show_levels(subject, "mean", ["value"])

@@ -1,0 +1,50 @@
+"""Where the book is, and which pages it has."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from sphinx_external_toc.parsing import MalformedError, parse_toc_data
+
+from latentscale.errors import LatentScaleError, StudyError
+from latentscale.publishing.sources import files_in
+from latentscale.study.project import find_project
+from latentscale.study.yaml_files import read_yaml
+
+_PAGE_SUFFIXES = (".md", ".ipynb")
+
+
+def book_root() -> Path:
+    """The project around the working directory."""
+    root = find_project()
+    if root is None or not (root / "book").is_dir():
+        raise StudyError(
+            "There is no book here. Go to a folder that has _config.yml, book/ and params/, "
+            "or make one with: latentscale init DIR"
+        )
+    return root
+
+
+def listed_pages(book: Path) -> list[Path]:
+    """The pages in `_toc.yml`, the front page first."""
+    contents = book / "_toc.yml"
+    try:
+        site = parse_toc_data(read_yaml(contents))
+    except (LatentScaleError, MalformedError) as error:
+        raise StudyError(f"Cannot read {contents}: {' '.join(str(error).split())}") from None
+    return [_page(book, name) for name in dict.fromkeys([site.root.docname, *site])]
+
+
+def chosen_pages(book: Path, names: Sequence[str]) -> list[Path]:
+    """The named pages, those in the named folders, and the bibliography that they cite."""
+    pages = []
+    for name in (name.removeprefix("book/") for name in names):
+        inside = [path for path in files_in(book / name) if path.suffix in _PAGE_SUFFIXES]
+        pages += inside or [_page(book, name)]
+    return list(dict.fromkeys([*pages, *book.glob("references.md")]))
+
+
+def _page(book: Path, name: str) -> Path:
+    for path in (book / f"{name}{suffix}" for suffix in ("", *_PAGE_SUFFIXES)):
+        if path.is_file() and path.resolve().is_relative_to(book.resolve()):
+            return path
+    raise StudyError(f"There is no page {name} in {book}")
