@@ -57,6 +57,10 @@ def test_links_images_and_mathematics_work_offline(built_book, page):
     assert formulas > 0
 
 
+def test_no_page_shows_a_warning(built_book):
+    assert not [page for page in pages_of(built_book) if "output stderr" in page.read_text("utf-8")]
+
+
 def test_no_sentence_of_the_reference_is_taken_for_a_type(built_book):
     """napoleon does that to what stands before a colon in an attribute's first line."""
     pages = list((built_book / "reference").glob("*.html"))

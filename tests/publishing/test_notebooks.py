@@ -23,7 +23,8 @@ from latentscale.study.project import shipped_sources
         ("```python\nf[0](x)\n```", "```python\nf[0](x)\n```"),
         (
             "````{admonition} Ask\n:class: note\nWhy?\n```{dropdown} Tell\nSo.\n```\n````",
-            "> **Ask**\n> \n> Why?\n> \n> <details><summary>Tell</summary>\n> \n> So.\n> \n> </details>",
+            "> **Ask**\n> \n> Why?\n> \n"
+            "> <details><summary>Tell</summary>\n> \n> So.\n> \n> </details>",
         ),
     ],
 )

@@ -36,7 +36,9 @@ class Evidence(NamedTuple):
         """With a spec of ".2f", as "1.23 ± 0.04"; with one decimal if there is none."""
         if math.isnan(self.value):
             return _ABSENT
-        return with_error(self.value, self.mcse or math.nan, int(spec.strip(".f") or 1))
+        digits = int(spec.strip(".f") or 1)
+        digits += 0 < self.mcse < 0.5 * 10.0**-digits  # so that the error does not read as zero
+        return with_error(self.value, self.mcse or math.nan, digits).replace(" ", "\N{NBSP}")
 
     @classmethod
     def exact(cls, value: float, n: int = 1) -> "Evidence":

@@ -41,6 +41,7 @@ LOOKS = {
     "logistic_ml_100": Look("ML, 100 points", plotting.INK, "d"),
     "logistic_ml_merged": Look("ML, categories merged", plotting.SKY, "v"),
     "logistic_ml_partial": Look("ML, partial odds", plotting.INDIGO, ">"),
+    "linear_on_ystar": Look("Linear fit to y*", plotting.GREEN, "s"),
     "gee": Look("GEE, exchangeable", plotting.OLIVE, "*"),
     "gee_independence": Look("GEE, independence", plotting.WINE, "X"),
     # Errors for few clusters.

@@ -45,7 +45,7 @@ def provenance(*params_files: str | os.PathLike[str], profile: str | None = None
             carried = True
             which = "They" if adopted == count else f"Those of {adopted:,} of these conditions"
             sentences[-1] += f" {which} were adopted from earlier code, and not recomputed."
-    brief = f"These results rest on {samples:,} sample{'s' * (samples > 1)}"
+    brief = f"These results rest on {samples:,} replication{'s' * (samples > 1)}"
     brief += ", some or all adopted from earlier code." if carried else "."
     return Provenance("\n".join(sentences), brief)
 

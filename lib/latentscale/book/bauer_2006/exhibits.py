@@ -100,9 +100,10 @@ def bias_figure(summary: pd.DataFrame, factor: str, xlabel: str, parameters: lis
 def basis(summary: pd.DataFrame) -> str:
     """What a `bias_figure` rests on, for its caption."""
     fits = summary[(summary["parameter"] == "beta1") & (summary["scale"] == "fitted")]
+    failed = (fits["attempts"] - fits["n"]).sum()
     return (
         f"Each point has {fits['attempts'].max()} samples, and bars span ±2 Monte Carlo errors. "
-        f"{(fits['attempts'] - fits['n']).sum()} of {fits['attempts'].sum():,} fits failed."
+        + (f"{failed} of {fits['attempts'].sum():,} fits failed." if failed else "No fit failed.")
     )
 
 
@@ -114,6 +115,6 @@ def show_biases(summary: pd.DataFrame, factor: str) -> None:
         parameter=summary["parameter"].astype(str).map(SYMBOLS),
         scale=summary["scale"].astype(str).map(SCALES),
     )
-    table = in_layout(cells, [factor, "estimator"], ["parameter", "scale"])
+    table = in_layout(cells, [factor, "estimator"], ["scale", "parameter"])
     caption = f"The bias by {heading(factor).lower()}, ± its Monte Carlo error."
     show_table(table, caption, folded="The figure's numbers")

@@ -218,9 +218,17 @@ def mse_against_ml(results: Results, parameters: Sequence[str]) -> Figure | None
     for (size, rows), colour, marker in zip(
         points.groupby("random_effect_size", observed=True), cycle(COLOURS), cycle(MARKERS)
     ):
-        pql, ml = (select(rows, estimator=name).set_index("clusters")["mse"] for name in (PQL, ML))
-        ratio = (pql / ml).dropna()
-        axes.plot(ratio, color=colour, marker=marker, label=plain_text(variance_heading(size)))
+        pql, ml = (select(rows, estimator=name).set_index("clusters") for name in (PQL, ML))
+        ratio = pql["mse"] / ml["mse"]
+        error = ratio * np.hypot(*(one["mse_mcse"] / one["mse"] for one in (pql, ml)))
+        line = pd.DataFrame({"ratio": ratio, "ratio_mcse": error})
+        draw(
+            axes,
+            line.index,
+            line,
+            "ratio",
+            Look(plain_text(variance_heading(size)), colour, marker),
+        )
     reference_line(axes, 1)
     axes.set(xscale="log", yscale="log", xlabel="Clusters", ylabel="PQL's MSE ÷ ML's")
     axes.set_xticks(counts := points["clusters"].unique(), map(str, counts))
