@@ -51,6 +51,9 @@
     document.body.append(Object.assign(document.createElement("script"), { src: `${address}.js` }));
   };
 
+  // Search results' summaries are fetched, which a page on the disk may not do.
+  if (location.protocol === "file:") DOCUMENTATION_OPTIONS.SHOW_SEARCH_SUMMARY = false;
+
   addEventListener("DOMContentLoaded", () => {
     const wide = document.querySelectorAll("article :is(table, div.math)");
     [...wide].filter((element) => !element.closest(".scroller")).forEach(wrap);

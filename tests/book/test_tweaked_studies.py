@@ -1,7 +1,7 @@
 """A reader edits a params file and rebuilds: the pages show the new design, and say nothing false.
 
 Each run takes `SLICE`. With LATENTSCALE_ALL_TWEAKS=1 it takes every tweak of every study, which
-needs about a quarter of an hour.
+needs about twenty minutes.
 """
 
 import os

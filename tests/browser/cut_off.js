@@ -7,7 +7,7 @@ async () => {
   if (document.documentElement.scrollWidth > innerWidth) faults.push('the page is too wide');
   let cues = 0;
   for (const part of document.querySelectorAll('article :is(table, div.math mjx-math, figure img)')) {
-    const box = part.closest('.scroller'), name = (part.textContent || part.alt).trim().slice(0, 40);
+    const box = part.closest('.scroller'), name = (part.textContent || part.alt || 'an equation').trim().slice(0, 40);
     if (!part.checkVisibility()) continue;
     const edge = (box ?? part.closest('article')).getBoundingClientRect().right;
     const cut = part.getBoundingClientRect().right > edge + 2 || part.scrollWidth > part.clientWidth + 2 && part.matches('table');

@@ -99,13 +99,9 @@ def finding(text: str, *claims: Claim) -> None:
     for claim in doubtful:
         value, _, n = found = claim.evidence
         digits = 1 if abs(value) >= 3 else 2 if abs(value) >= 0.1 else 4
-        figure = (
-            f" The {claim.measure} is {found:.{digits}f}" + f", from {n:,} values" * (n > 1) + "."
-        )
-        say(
-            f"*{_DOUBTS[claim.verdict]}: {claim.statement}*"
-            + figure * (claim.verdict != "not tested")
-        )
+        count = f", from {n:,} values" if n > 1 else ""
+        figure = "" if math.isnan(value) else f" The {claim.measure} is {found:.{digits}f}{count}."
+        say(f"*{_DOUBTS[claim.verdict]}: {claim.statement}*{figure}")
 
 
 def overall(claims: list[Claim]) -> str:

@@ -108,7 +108,7 @@ def show_table(
     With `folded`, the table opens from a line that says so.
     """
     if table.empty:
-        say(f"*No results for this table: {literal(caption)}*")
+        _say_absent("table", caption)
         return
     html = table_html(table, caption, digits=digits, index=index)
     display(
@@ -138,11 +138,17 @@ def show_figure(figure: Figure | None, caption: str, alt: str) -> None:
     from matplotlib import pyplot
 
     if figure is None:
-        say(f"*No results for this figure: {literal(caption)}*")
+        _say_absent("figure", caption)
         return
     # As Markdown, not HTML: the dark theme puts HTML output on a pale box.
     say(figure_html(figure, caption, alt))
     pyplot.close(figure)
+
+
+def _say_absent(kind: str, caption: str) -> None:
+    """Name the exhibit by its caption's first sentence, as the rest speaks of its results."""
+    subject = re.split(r"(?<!Table \d)(?<!Figure \d)\. ", caption)[0].rstrip(".")
+    say(f"*No results for this {kind}: {literal(subject)}.*")
 
 
 def _scroller(html: str, label: str) -> str:

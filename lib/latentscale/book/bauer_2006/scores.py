@@ -47,7 +47,7 @@ def table_entries(design: Example, results: pd.DataFrame) -> pd.DataFrame:
     """Each printed number with our summary of it, scored if `design` is that of the slides."""
     probit = results[results["estimator"] == "probit_ml"]
     rescaled = probit[probit["scale"] == "standardised"]
-    twice = 2 ** (rescaled["parameter"].astype(str).map(power) / 2)
+    twice = 2 ** (rescaled["parameter"].astype(str).map(power).astype(float) / 2)
     columns = (
         results[(results["estimator"] == "linear_on_ystar") & (results["scale"] == "fitted")],
         probit[probit["scale"] == "fitted"],
