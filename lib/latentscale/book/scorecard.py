@@ -53,12 +53,12 @@ def bands_table() -> pd.DataFrame:
     """The band of each kind of number, in words."""
     widths = {}
     for band in BANDS.values():
-        parts = [f"{band.absolute:g}"] * bool(band.absolute)
-        parts += [f"{band.relative:.0%} of print"] * bool(band.relative)
+        parts = [f"within {band.absolute:g}"] * bool(band.absolute)
+        parts += [f"within {band.relative:.0%} of print"] * bool(band.relative)
         widths[band.numbers] = (
             ", or ".join(parts) + " if that is more" * (len(parts) > 1) or "exact"
         )
-    return pd.DataFrame(widths.items(), columns=["Kind of number", "Close means within"])
+    return pd.DataFrame(widths.items(), columns=["Kind of number", "Close means"])
 
 
 def show_with_reasons(rows: pd.DataFrame) -> None:

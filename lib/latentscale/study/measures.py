@@ -34,9 +34,10 @@ def summarise(
         `ci_high`) are NaN. Without `converged`, every finite estimate has converged.
     by : list of str
         The columns that define a group: the design factors, the estimator and the parameter.
-    null, alpha : float
-        A replication rejects when its `p_value` is below `alpha` or, if there is no such column,
-        when its interval excludes `null`.
+    null : float
+        Without a column `p_value`, a replication rejects when its interval excludes this.
+    alpha : float
+        A replication rejects when its `p_value` is below this.
 
     Returns
     -------
