@@ -62,4 +62,4 @@ def test_a_finding_that_quotes_what_did_not_run_is_withheld(monkeypatch):
     monkeypatch.setattr(claims, "say", said.append)
     sound = claims.Claim("low.", "rate", claims.Evidence(80, 1, 9), "<", 90)
     claims.finding(f"It is low, and the other is {claims.Evidence.of(None, 'rate')}.", sound)
-    assert said == ["*These results lack what is needed to test a claim: low.*"]
+    assert said == ["*These results lack a figure that the finding here would quote.*"]

@@ -93,7 +93,7 @@ def finding(text: str, *claims: Claim) -> None:
     """
     doubtful = [claim for claim in claims if claim.verdict != "holds"]
     if not doubtful and _ABSENT in text:
-        say(f"*{_DOUBTS['not tested']}: {claims[0].statement}*")
+        say("*These results lack a figure that the finding here would quote.*")
     elif not doubtful:
         say(text)
     for claim in doubtful:
