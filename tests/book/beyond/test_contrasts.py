@@ -4,7 +4,6 @@ import pytest
 
 from latentscale.book.beyond.contrasts import differences, mse_ratio
 from latentscale.book.findings import clearly
-from latentscale.book.wording import standing
 
 
 def results(first, second):
@@ -42,7 +41,5 @@ def test_differences_need_both_fits():
 
 def test_a_verdict_needs_two_monte_carlo_errors():
     rows = pd.DataFrame({"ratio": [0.7, 0.9, 1.3, 2.0], "ratio_mcse": [0.1, 0.1, 0.1, np.nan]})
-    unclear = "not clearly different from"
-    found = [standing(row, "ratio", 1) for _, row in rows.iterrows()]
-    assert found == ["below", unclear, "above", unclear]
+    assert list(clearly(rows, "ratio", below=1).index) == [0]
     assert list(clearly(rows, "ratio", above=1).index) == [2]
