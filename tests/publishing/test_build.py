@@ -7,6 +7,7 @@ from latentscale.errors import StudyError
 from latentscale.publishing.build import build_book
 from latentscale.publishing.sources import copy_sources
 from latentscale.study import project
+from outputs import shown
 
 CHAPTER = """\
 ---
@@ -59,7 +60,7 @@ def test_a_rebuild_does_what_is_stale_and_no_more(small_book, capfd):
     assert ">80</span> rows" in page and "20 replications" in page
     download = nbformat.read(html / "_sources" / "index.ipynb", 4)
     assert "prepare(profile='smoke')" in download.cells[0].source
-    assert "with 80 rows" in download.cells[1].source
+    assert "with 80 rows" in "".join(shown(download, "text/markdown"))
     assert build() == (page, "example (smoke): up to date\n")
 
     edit(chapter, "Prose", "Other words")

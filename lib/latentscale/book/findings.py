@@ -71,7 +71,9 @@ class Summarised:
 
 
 @dataclass(frozen=True, eq=False)
-class Summary(Summarised):
+class Measured(Summarised):
+    """A `summary` that was made elsewhere."""
+
     summary: pd.DataFrame
 
 
