@@ -4,9 +4,10 @@ extends: bauer_sterba.yml
 
 estimators: [logistic_penalised]
 
-profiles: # `smoke` and `paper` are the main study's
+profiles: # `smoke` is the main study's
   quick:
     replications: 50
     only:
       cluster_size: [5, 20]
       categories: [2, 5, 7]
+  paper: {replications: 250} # the first half of the main study's samples

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from latentscale.book.display import number, say, show_table, with_error
-from latentscale.study.evidence import side
+from latentscale.study.evidence import TRIALS, side
 
 _ABSENT = "(not run)"
 
@@ -24,13 +24,16 @@ class Evidence(NamedTuple):
     value: float
     mcse: float
     n: int
+    whole: float | None = None
+    """For a rate of `n` trials, its value if all succeed: 1, or 100 in percent."""
 
     @classmethod
     def of(cls, row: Any, measure: str, unit: float = 1.0) -> "Evidence":
         """A measure of a summary's row, times `unit`. There is none where the row is None."""
         if row is None:
             return cls(math.nan, math.nan, 0)
-        return cls(unit * row[measure], unit * row[f"{measure}_mcse"], int(row["n"]))
+        n, whole = int(row[TRIALS.get(measure, "n")]), unit if measure in TRIALS else None
+        return cls(unit * row[measure], unit * row[f"{measure}_mcse"], n, whole)
 
     def __format__(self, spec: str) -> str:
         """With a spec of ".2f", as "1.23 ± 0.04"; with one decimal if there is none."""
@@ -44,6 +47,11 @@ class Evidence(NamedTuple):
     def exact(cls, value: float, n: int = 1) -> "Evidence":
         """A figure with no Monte Carlo error, such as one from real data."""
         return cls(value, 0.0, n)
+
+    def side(self, limit: float) -> int:
+        """1 if clearly above `limit`, -1 if clearly below it, and otherwise 0."""
+        unit, trials = self.whole or 1.0, self.n if self.whole else None
+        return int(side(self.value / unit, self.mcse / unit, limit / unit, count=trials))
 
     def minus(self, other: "Evidence") -> "Evidence":
         """Taken as independent, which overstates the error of two fits to the same samples."""
@@ -59,7 +67,7 @@ class Evidence(NamedTuple):
         return Evidence(ratio, error, min(self.n, other.n))
 
     def shifted(self, by: float) -> "Evidence":
-        return self._replace(value=self.value + by)
+        return Evidence(self.value + by, self.mcse, self.n)
 
     def size(self) -> "Evidence":
         """The absolute value."""
@@ -79,10 +87,9 @@ class Claim:
     @property
     def verdict(self) -> str:
         """One of "holds", "fails", "too close to call" or "not tested"."""
-        value, mcse, _ = self.evidence
-        if math.isnan(value):
+        if math.isnan(self.evidence.value):
             return "not tested"
-        found = side(value, mcse, self.limit) * (-1 if self.relation == "<" else 1)
+        found = self.evidence.side(self.limit) * (-1 if self.relation == "<" else 1)
         return ("too close to call", "holds", "fails")[found]
 
 
@@ -97,7 +104,7 @@ def finding(text: str, *claims: Claim) -> None:
     elif not doubtful:
         say(text)
     for claim in doubtful:
-        value, _, n = found = claim.evidence
+        value, _, n, _ = found = claim.evidence
         digits = 1 if abs(value) >= 3 else 2 if abs(value) >= 0.1 else 4
         count = f", from {n:,} values" if n > 1 else ""
         figure = "" if math.isnan(value) else f" The {claim.measure} is {found:.{digits}f}{count}."
@@ -118,7 +125,7 @@ def show_claims(claims: list[Claim], name: str) -> None:
     """Show each claim with its evidence, under their overall verdict."""
     rows = []
     for claim in claims:
-        value, mcse, n = claim.evidence
+        value, mcse, n, _ = claim.evidence
         digits = 3 if "MSE" in claim.measure else 1
         needed = f"{'under' if claim.relation == '<' else 'over'} {number(claim.limit, 0)}"
         ours = with_error(value, mcse, digits)

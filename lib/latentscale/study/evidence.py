@@ -7,13 +7,14 @@ import numpy as np
 ERRORS = 2.0
 """The Monte Carlo errors by which it must pass the limit."""
 
-_RATES = {"coverage": "n_coverage", "rejection": "n_rejection", "convergence": "attempts"}
+TRIALS = {"coverage": "n_coverage", "rejection": "n_rejection", "convergence": "attempts"}
+"""The measures that are rates, each with the column that counts its trials."""
 
 
 def side(value: Any, mcse: Any, low: float, high: float | None = None, count: Any = None) -> Any:
     """1 where `value` is clearly above `high`, -1 where clearly below `low`, and otherwise 0.
 
-    `high` is `low` by default. A rate near 100% shows almost no error of its own, so a rate of
+    `high` is `low` by default. A rate near 0 or 1 shows almost no error of its own, so a rate of
     `count` trials is given at least the error that it would have at the limit.
     """
     limit = np.clip(value, low, low if high is None else high)
@@ -24,5 +25,5 @@ def side(value: Any, mcse: Any, low: float, high: float | None = None, count: An
 
 def side_of(rows: Any, measure: str, low: float, high: float | None = None) -> Any:
     """`side` for a measure of `summarise`, in a table or in one of its rows."""
-    count = rows[_RATES[measure]] if measure in _RATES else None
+    count = rows[TRIALS[measure]] if measure in TRIALS else None
     return side(rows[measure], rows[f"{measure}_mcse"], low, high, count)

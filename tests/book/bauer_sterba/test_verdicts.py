@@ -1,11 +1,12 @@
 import math
 
+import pandas as pd
 import pytest
 
 from latentscale.book.bauer_sterba.hypotheses import Claims
 from latentscale.book.bauer_sterba.recommendations import lay_out, recommend
 from latentscale.book.claims import Claim, Evidence, overall
-from latentscale.book.findings import LINEAR, ML, PQL
+from latentscale.book.findings import LINEAR, ML, PQL, Findings
 
 
 @pytest.mark.parametrize(
@@ -14,6 +15,18 @@ from latentscale.book.findings import LINEAR, ML, PQL
 )
 def test_a_claim_must_clear_its_limit_by_two_errors(value, verdict):
     assert Claim("", "", Evidence(value, 1.0, 100), "<", 10).verdict == verdict
+
+
+@pytest.mark.parametrize(("samples", "verdict"), [(6, "too close to call"), (100, "holds")])
+@pytest.mark.parametrize(
+    ("measure", "relation", "limit"),
+    [("coverage", ">", 90), ("convergence", ">", 90), ("rejection", "<", 10)],
+)
+def test_a_rate_of_all_or_none_needs_enough_samples(samples, verdict, measure, relation, limit):
+    one = {"estimator": ML, "parameter": "b", "truth": 0, "estimate": 0, "ci_low": -1, "ci_high": 1}
+    evidence = Findings(pd.DataFrame([one] * samples), []).evidence(measure, "b", ML)
+    assert (evidence.mcse, evidence.n) == (0, samples)
+    assert Claim("", "", evidence, relation, limit).verdict == verdict
 
 
 @pytest.mark.parametrize(
