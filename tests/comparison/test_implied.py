@@ -1,3 +1,5 @@
+import pickle
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -24,6 +26,12 @@ def answers(count=120, seed=0):
     random = rng.normal(size=count)[person] + 0.6 * rng.normal(size=20)[item]
     latent = 0.4 * data.x + 0.7 * data.m + random + rng.logistic(size=n)
     return data.assign(y=pd.qcut(latent, 4, labels=False), latent=latent)
+
+
+def test_a_crossed_comparison_can_be_pickled():
+    models = ls.compare(CROSSED, answers(40))
+    copy = pickle.loads(pickle.dumps(models))
+    assert copy.decompose("x", detail=True).equals(models.decompose("x", detail=True))
 
 
 def test_the_submodel_minimises_the_dense_deviance():

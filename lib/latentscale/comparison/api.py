@@ -53,7 +53,7 @@ def compare(
         ``"latent-mixed"`` fit linear submodels to Veilahti's (2017) construction of y*.
         ``"naive"`` leaves each fit on its own scale.
     progress : bool
-        Whether a bootstrap that takes over a second shows a progress bar.
+        Whether a long bootstrap says how far it has got.
     estimator : str, optional
         What `fit` calls `method`.
     **options

@@ -1,9 +1,8 @@
 """The cluster bootstrap, for the intervals that the delta method cannot give."""
 
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from dataclasses import replace
-from time import monotonic
 
 import numpy as np
 
@@ -13,7 +12,7 @@ from latentscale.comparison.embedding import innermost_first
 from latentscale.errors import ConvergenceError, LatentScaleError
 from latentscale.estimators import Problem
 from latentscale.estimators.problem import is_estimable
-from latentscale.progress import progress_bar
+from latentscale.progress import tracked
 
 
 def resample(
@@ -47,14 +46,10 @@ def replicate(
 ) -> list[CommonScale]:
     """The estimates of those among `count` resamples that can be analysed."""
     solutions, categories = [], int(problems[-1].y.max()) + 1
-    bar, started = progress_bar(), monotonic()
-    with ExitStack() as stack:
-        for _ in bar.track(range(count), description="Cluster bootstrap"):
-            if progress and not bar.live.is_started and monotonic() > started + 1:
-                stack.enter_context(bar)
-            if is_estimable((sample := resample(problems, rng, codes))[-1], categories):
-                with suppress(LatentScaleError):
-                    solutions.append(analyse(sample, rng).values())
+    for _ in tracked(range(count), "Cluster bootstrap", count) if progress else range(count):
+        if is_estimable((sample := resample(problems, rng, codes))[-1], categories):
+            with suppress(LatentScaleError):
+                solutions.append(analyse(sample, rng).values())
     if len(solutions) < count / 2:
         raise ConvergenceError(
             f"Only {len(solutions)} of {count} bootstrap samples could be fitted, too few for "

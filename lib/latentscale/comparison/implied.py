@@ -11,6 +11,7 @@ model's parameters, and one from the sample of each factor's clusters.
 """
 
 from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -116,14 +117,7 @@ class ImpliedResponse:
         error = score.dot(-np.linalg.pinv(curvature, rtol=1e-9))
 
         back = np.linalg.inv(triangle)
-
-        def error_of(coefficients: Floats, residuals: float = 0.0) -> Quantity:
-            response = np.append(self.basis.loadings @ coefficients, residuals)
-            left = response - np.append(span @ (here.projection @ response), 0.0)
-            return (self._error_of_fit(span, here, left) + error.dot((turning @ response).T)).dot(
-                back
-            )
-
+        error_of = partial(self._regression_error, span, back, here, turning, error)
         matrix = back @ here.projection[:, :-1]
         regression = Regression(matrix @ self.basis.loadings, error_of)
         coefficients = regression(self.beta)
@@ -136,6 +130,22 @@ class ImpliedResponse:
         )  # fmt: skip
         interior = all(np.linalg.eigvalsh(one)[0] > residual * ZERO_SD**2 for one in covariances)
         return Submodel(model, regression, interior)
+
+    def _regression_error(
+        self,
+        span: Floats,
+        back: Floats,
+        here: _Solved,
+        turning: Floats,
+        variance_error: Quantity,
+        coefficients: Floats,
+        residuals: float = 0.0,
+    ) -> Quantity:
+        """As in `LatentResponse`."""
+        response = np.append(self.basis.loadings @ coefficients, residuals)
+        left = response - np.append(span @ (here.projection @ response), 0.0)
+        through_variances = variance_error.dot((turning @ response).T)
+        return (self._error_of_fit(span, here, left) + through_variances).dot(back)
 
     def _at(self, span: Floats, variances: Floats) -> _Solved:
         deviance = self.deviance
