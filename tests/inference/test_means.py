@@ -38,6 +38,19 @@ def test_one_way_pairs_are_tukeys_test(data):
     )
 
 
+def test_what_cancels_by_the_models_form_is_not_tested(data, fit):
+    additive = ls.fit("y ~ arm + sex + x + (1 | school)", data)
+    for pairs in (
+        additive.means("arm", by="sex").pairs().pairs(),
+        fit.group_effects("x", by="arm", scale="latent").pairs(),
+    ):
+        assert not pairs["estimate"].any() and pairs["p_value"].isna().all()
+        assert "model's form" in str(pairs)
+        with pytest.raises(ModelError, match="nothing to test"):
+            pairs.test()
+    assert fit.means("arm", by="sex").pairs().pairs()["p_value"].notna().all()
+
+
 def test_holms_adjustment_is_statsmodels(fit):
     cells = fit.means(["arm", "sex"])
     raw, holm = (cells.against(["a", "f"], adjust=adjust)["p_value"] for adjust in ("none", "holm"))

@@ -26,6 +26,9 @@ from latentscale.uncertainty.intervals import (
 )
 from latentscale.uncertainty.multiplicity import ADJUSTMENTS, adjusted
 
+_ROUNDING = 1e-9  # of its parts' errors, under which a contrast has none
+_BUILT_IN = "zero by the model's form, whatever the data. An interaction would let it differ."
+
 _Weights = Callable[[list[str]], dict[str, Floats]]
 """From the names of a family's members to the weights of each contrast between them."""
 
@@ -88,7 +91,9 @@ class Estimates:
         size, facts = max(map(len, self.families), default=0), {}
         if size > 1 and self.adjust and self.adjust != "none":
             facts["Adjustment"] = f"{self.adjust.capitalize()}'s, for {size} contrasts together"
-        return Summary(self.title, facts, {"": shown}, [])
+        untested = self.adjust and not table["se"].all()
+        notes = [f"A contrast that has no test is {_BUILT_IN}"] if untested else []
+        return Summary(self.title, facts, {"": shown}, notes)
 
     @property
     def covariance(self) -> pd.DataFrame:
@@ -148,6 +153,8 @@ class Estimates:
 
     def test(self) -> ChiSquare:
         """The joint Wald test that all the estimates are zero, such as all of `pairs()`."""
+        if not self.quantity.se.any():
+            raise ModelError(f"There is nothing to test: each contrast is {_BUILT_IN}")
         one = self.quantity[self.quantity.se > 0]
         sizes, directions = np.linalg.eigh((one := one / one.se).covariance)
         kept = directions[:, sizes > 1e-9]  # as some contrasts follow from others
@@ -180,17 +187,21 @@ class Estimates:
                 keys.append((label, *next(own[[*held, across[0]]].itertuples(index=False))[:-1]))
         if not rows:
             raise ModelError(
-                f"{listing(across)} has one value, and nothing to compare. Give more in at=."
+                f"{listing(across)} has one value here, and nothing to compare. A number is held "
+                "at its mean unless at= gives its values."
             )
         later = [name for name in held if name != "category" and self.labels[name].nunique() > 1]
         labels = pd.DataFrame(keys, columns=[" ".join(across), *held])
         title = (
             self.title if self.adjust else f"Contrasts of {self.title[0].lower()}{self.title[1:]}"
         )
+        matrix = np.array(rows)
+        # What rounding leaves of a contrast that cancels would be tested as if it were an effect.
+        matrix[self.quantity.dot(matrix).se < _ROUNDING * np.abs(matrix) @ self.quantity.se] = 0
         return Estimates(
             title,
             labels,
-            self.quantity.dot(np.array(rows)),
+            self.quantity.dot(matrix),
             tuple(later),
             self.sandwich,
             adjust,
