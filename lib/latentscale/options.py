@@ -82,7 +82,8 @@ class DesignOptions(TypedDict, total=False):
     nominal: Sequence[str] | None
     """Columns or terms with a separate effect at each threshold (partial proportional odds)."""
     scale: Sequence[str] | None
-    """Columns or terms on which the log of the latent error's SD depends. Centre a number."""
+    """Columns or terms on which the log of the latent error's SD depends. A number that lies
+    over two SDs from zero, such as age, is taken from its mean."""
     survey: Survey | None
     """Sampling weights, strata and primary sampling units."""
 

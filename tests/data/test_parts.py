@@ -65,9 +65,12 @@ def test_compare_sees_that_the_parts_span_the_whole(data):
         ("y ~ within(x)", "Name the clusters"),
         ("y ~ within(log(x), school)", "two columns"),
         ("y ~ between(word, school)", "needs numbers"),
+        ("y ~ within(level, school)", "does not vary within"),
+        ("y ~ between(own, school)", "does not vary between"),
+        ("y ~ between(y, school)", "also among the predictors"),
         ("y ~ between(z, school)", "no column 'z'"),
     ],
 )
 def test_slips_are_named(data, formula, message):
     with pytest.raises(LatentScaleError, match=message):
-        ls.fit(formula, data.assign(word=np.resize(["a", "b"], 600)))
+        ls.fit(formula, data.assign(word=np.resize(["a", "b"], 600), level=data.school / 7))

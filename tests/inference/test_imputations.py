@@ -88,10 +88,42 @@ def test_a_stack_may_begin_with_the_original_or_count_from_zero(sets):
         return pd.concat(dict(enumerate(tables)), names=["set"]).reset_index("set")
 
     original = sets[0].assign(m=sets[0].m.where(sets[0].m == sets[1].m))
-    for tables in (sets, [original, *sets]):
+    flong = [original.assign(_mi_miss=original.m.isna()), *sets]  # which is empty in the others
+    for tables in (sets, [original, *sets], flong):
         fit = ls.fit(FORMULA, stacked(tables), imputations="set")
         assert fit.imputations == 4
         assert fit.params.equals(ls.fit(FORMULA, sets).params)
+
+    mlong = stacked([original, *(one[original.m.isna()] for one in sets)])
+    with pytest.raises(DataError, match="flong"):
+        ls.fit(FORMULA, mlong, imputations="set")
+    coded = stacked([original.fillna(-99), *sets])
+    with pytest.raises(DataError, match="without the original"):
+        ls.fit(FORMULA, coded, imputations="set", missing={"m": [-99]})
+    with pytest.raises(DataError, match="without the original"):
+        ls.compare(["y ~ x + (1 | school)", FORMULA], [original, *sets])
+
+
+@pytest.mark.parametrize("column", [".imp", "_mi_m", "Imputation_", "_Imputation_"])
+def test_a_stack_is_not_taken_for_one_large_sample(sets, column):
+    stack = pd.concat(dict(enumerate(sets, 1)), names=[column]).reset_index(column)
+    with pytest.raises(DataError, match=f'imputations="{column}"'):
+        ls.fit(FORMULA, stack)
+    assert ls.fit(FORMULA, stack[stack[column] == 1]).nobs == 600
+
+
+def test_predictions_pool_each_sets_own(sets):
+    pooled, new = ls.fit("y ~ within(m) + between(m) + (1 | school)", sets), sets[0][::50]
+    expected = rubin([fit.prediction_table(new) for fit in pooled.fits])
+    assert pooled.prediction_table(new)[["estimate", "se"]].to_numpy() == pytest.approx(expected)
+    assert pooled.predict(new).to_numpy().ravel() == pytest.approx(expected[:, 0])
+
+
+def test_rows_in_another_order_are_not_averaged(sets):
+    pooled = ls.fit(FORMULA, [sets[0], sets[1].sort_values(["school", "x"])])
+    assert pooled.params.to_numpy() == pytest.approx(ls.fit(FORMULA, sets[:2]).params)
+    with pytest.raises(DataError, match="do not line up"):
+        pooled.predict()
 
 
 def test_what_cannot_be_pooled_is_refused_with_its_cause(sets):

@@ -65,6 +65,32 @@ def test_the_fit_is_the_top_of_the_plain_likelihood(data, outcome):
     )
 
 
+@pytest.mark.parametrize(
+    ("outcome", "family"), [("y", "ordinal"), ("yes", "binary"), ("latent", "linear")]
+)
+@pytest.mark.parametrize("shift", [2.5, 2000, -50])
+def test_a_number_far_from_zero_is_taken_from_its_mean(data, outcome, family, shift):
+    moved, formula = data.assign(age=data.age + shift), f"{outcome} ~ x + (1 | school)"
+    fit, centred = (
+        ls.fit(formula, moved, family=family, scale=[term]) for term in ("age", "center(age)")
+    )
+    for table in (lambda one: one.tidy(profile=False), lambda one: one.prediction_table(moved[:5])):
+        found, expected = (table(one)[["estimate", "se"]].to_numpy() for one in (fit, centred))
+        assert found == pytest.approx(expected, rel=1e-5, nan_ok=True)
+    assert f"age at its mean of {moved.age.mean():.6g}." in ls.table(fit).note
+
+
+def test_a_small_reference_group_still_sets_the_unit(data):
+    rare = data.assign(group=data.group.where(data.index < 300, "b"))
+    assert "scale columns at zero" in ls.table(ls.fit("y ~ x", rare, scale=["group"])).note
+
+
+def test_the_origin_of_a_scale_does_not_bear_on_nesting(data):
+    data = data.assign(band=5 + pd.qcut(data.age, 3, labels=False))
+    line, steps = (ls.fit("y ~ x", data, scale=[term]) for term in ("band", "C(band)"))
+    assert steps.lr_test(line).df == 1
+
+
 def test_propagation_agrees_with_quadrature(fit, data):
     other = fit_corrected(StandardForm(fit.design.problem), None)
     assert abs(other.vector) == pytest.approx(abs(fit.estimate.vector), abs=5e-3)

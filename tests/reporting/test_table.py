@@ -72,6 +72,20 @@ def test_the_note_tells_one_scale_from_several(fits, data):
     assert "scale of its own" in ls.table(fits).note
 
 
+@pytest.mark.parametrize(
+    ("outcome", "options"),
+    [("y", {}), ("y", {"family": "linear"}), ("y", {"scale": ["age"]}), ("I(y > 0)", {})],
+)
+def test_pooled_results_have_a_table(data, outcome, options):
+    sets = [data.assign(age=data.age.mask(data.index % 5 == 0, filled)) for filled in (-500, 500)]
+    formulas = [outcome + formula[1:] for formula in FORMULAS]
+    fit = ls.fit(formulas[1], sets, **options)
+    results = [fit] if options else [fit, ls.compare(formulas, sets)]
+    for table in map(ls.table, results):
+        _, errors = rows(table)["Treatment: drug"]
+        assert errors[-1] == f"({fit.bse['C(arm)[T.2]']:.2f})" and "Rubin" in table.note
+
+
 def test_labels_stay_text_in_every_format(fits, tmp_path):
     table = ls.table(fits, title=AWKWARD)
     for suffix in ("docx", "xlsx", "html", "md", "tex"):

@@ -9,6 +9,7 @@ import pandas as pd
 from formulaic.parser.types import Factor, Term
 
 from latentscale import limits
+from latentscale.arrays import Floats
 from latentscale.data.cases import CompleteCases, as_frame, select_rows
 from latentscale.data.columns import Role, as_list, clean_column, to_numbers
 from latentscale.data.design import Design
@@ -26,6 +27,7 @@ from latentscale.data.formula import (
 )
 from latentscale.data.groups import code_groups
 from latentscale.data.identification import check_not_fixed
+from latentscale.data.imputations import check_not_stacked
 from latentscale.data.io.labels import value_labels, variable_labels
 from latentscale.data.matrices import Coding, check_rank, code_terms, evaluate
 from latentscale.data.missing import missing_codes
@@ -37,6 +39,8 @@ from latentscale.estimators import Family, Problem
 from latentscale.estimators.links import link_named
 from latentscale.messages import listing
 from latentscale.options import DesignOptions, takes_options
+
+_FAR = 2  # SDs from zero, past which a number in the scale is taken from its mean
 
 
 class _Shared(NamedTuple):
@@ -77,7 +81,7 @@ def build_designs(
     _check_options(formulas, family, weights)
     identity = (family, options["link"]) == ("linear", "identity")
     link = Problem.link if identity else link_named(options["link"]).name
-    data = as_frame(data)
+    check_not_stacked(data := as_frame(data))
     found: dict[str, PartOf] = {}
     models = [
         parse_formula(with_parts_quoted(quote_names(one, data.columns), found)) for one in formulas
@@ -95,8 +99,9 @@ def build_designs(
     measured = variables_of([f for f in factors if not categorical_column(f)], data.columns)
     roles: dict[str, Role] = dict.fromkeys(response, "labels")
     for name in variables_of(factors, data.columns):
-        if name in response and is_column(models[0].outcome):
-            raise ModelError(f"The outcome {name!r} is also among the predictors.")
+        read = found[name].variable if name in found else name
+        if read in response and is_column(models[0].outcome):
+            raise ModelError(f"The outcome {read!r} is also among the predictors.")
         roles[name] = "measure" if name in measured else "labels"
     for name, part in found.items():
         roles.pop(name, None)
@@ -244,15 +249,9 @@ def _assemble(formula: str, model: ParsedFormula, relaxed: Terms, shared: _Share
     else:
         check_rank(matrix, coding.names, constant=None)
 
-    scale_coding, scale = None, None
+    scale_coding, scale, scale_origin = None, None, np.zeros(0)
     if scaled:
-        scale_coding, scale = code_terms((INTERCEPT, *scaled), cases.columns, n_rows, counts)
-        check_rank(scale := scale[:, 1:], scale_coding.names[1:], constant="the link's own scale")
-        if (width + 1) * len(scale_coding.names) > 2 * limits.MAX_COLUMNS:
-            raise LimitError(
-                f"With {scale.shape[1]} columns in scale=, the model may have "
-                f"{2 * limits.MAX_COLUMNS // len(scale_coding.names) - 1} others, and has {width}."
-            )
+        scale_coding, scale, scale_origin = _scale(scaled, cases, counts, width)
 
     coded = code_groups(model.random, cases.columns, n_rows, counts)
     groups = tuple(group for group, _ in coded)
@@ -290,11 +289,33 @@ def _assemble(formula: str, model: ParsedFormula, relaxed: Terms, shared: _Share
         cases=cases,
         coding=coding,
         scale_coding=scale_coding,
+        scale_origin=scale_origin,
         survey=None,
         parts={name: part for name, part in parts.items() if name in predictors},
         variable_labels={name: names[name] for name in cases.columns if name in names},
         value_labels=codes,
     )
+
+
+def _scale(
+    terms: Terms, cases: CompleteCases, counts: Any, width: int
+) -> tuple[Coding, Floats, Floats]:
+    """The coding of the scale of a model with `width` other columns, its matrix and its origin.
+
+    The error's SD is fixed at the origin. Were that far from the data, as an age of zero is, every
+    coefficient would carry the uncertainty of reaching it, and lose its test's power.
+    """
+    coding, matrix = code_terms((INTERCEPT, *terms), cases.columns, len(cases.positions), counts)
+    check_rank(matrix := matrix[:, 1:], coding.names[1:], constant="the link's own scale")
+    if (width + 1) * len(coding.names) > 2 * limits.MAX_COLUMNS:
+        raise LimitError(
+            f"With {matrix.shape[1]} columns in scale=, the model may have "
+            f"{2 * limits.MAX_COLUMNS // len(coding.names) - 1} others, and has {width}."
+        )
+    mean = np.average(matrix, axis=0, weights=counts)
+    far = mean**2 > _FAR**2 * np.average((matrix - mean) ** 2, axis=0, weights=counts)
+    origin = np.where(far & ~np.isin(matrix, (0, 1)).all(axis=0), mean, 0.0)
+    return coding, matrix - origin, origin
 
 
 def _layout(

@@ -64,6 +64,8 @@ class Design:
         Those, the outcome, the groups and the weights.
     weights : str or None
         Name of the column of frequencies.
+    scale_origin : array
+        What was taken from each column of `problem.scale`: zero, or a mean that is far from it.
     survey : SurveyDesign or None
         The `Survey`, with its units and strata.
     parts : dict
@@ -89,6 +91,7 @@ class Design:
     cases: CompleteCases
     coding: Coding
     scale_coding: Coding | None
+    scale_origin: Floats
     survey: SurveyDesign | None
     parts: dict[str, FittedPart]
     variable_labels: dict[str, str]
@@ -200,9 +203,9 @@ class Design:
 
         matrix = padded(self.coding.matrix(columns, n_rows))
         nominal = self.coding.select(matrix, self.nominal_columns) if self.nominal_columns else None
-        scale = (
-            padded(self.scale_coding.matrix(columns, n_rows))[:, 1:] if self.scale_coding else None
-        )
+        scale = None
+        if self.scale_coding:
+            scale = padded(self.scale_coding.matrix(columns, n_rows))[:, 1:] - self.scale_origin
         z = tuple(padded(group.z(columns, n_rows)) for group in self.groups)
         codes = tuple(
             group.codes({name: self._new_column(data, name) for name in group.variables})

@@ -18,6 +18,7 @@ from latentscale.data.expressions import QUOTED
 from latentscale.data.groups import match_levels
 from latentscale.errors import DataError, ModelError
 
+_ROUNDING = 1e-6  # of a variable's SD, under which a part of it does not vary
 _NAME = r"\s*(`[^`]+`|[\w.]+)\s*"
 _CALL = re.compile(rf"{QUOTED.pattern}|(?<![\w.])(within|between)\((?:{_NAME}(?:,{_NAME})?\))?")
 
@@ -87,4 +88,10 @@ def fit_part(
         )
     codes, levels = pd.factorize(columns[group])
     means = np.bincount(codes, weights * values) / np.bincount(codes, weights)
+    own = means[codes] if part.kind == "between" else values - means[codes]
+    if own.std() <= _ROUNDING * values.std():
+        raise DataError(
+            f"{part.variable!r} does not vary {part.kind} the clusters of {group!r}, so it has no "
+            f"{part.kind}() part. Use {part.variable} itself."
+        )
     return FittedPart(part.kind, part.variable, group, pd.Series(means, np.asarray(levels)))

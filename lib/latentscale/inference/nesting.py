@@ -26,7 +26,8 @@ def check_nested(small: Design, large: Design) -> int:
         spanned = _express(inner.nominal, by_threshold)[1]
         lacking += [f"nominal {name}" for name in np.compress(~spanned, small.nominal_columns)]
     if inner.scale is not None:
-        within = np.ones((len(outer.y), 1)) if outer.scale is None else outer.scale
+        ones = np.ones((len(outer.y), 1))  # as the origin of a scale is of no account
+        within = ones if outer.scale is None else np.hstack([ones, outer.scale])
         lacking += [
             f"scale {name}"
             for name in np.compress(~_express(inner.scale, within)[1], small.scale_columns)

@@ -193,7 +193,7 @@ class Parameters:
     def residual_variance(self) -> float:
         """Estimated in a linear model, and otherwise the link's pi^2 / 3, 1 or pi^2 / 6.
 
-        With `scale`, it is that of a row whose scale columns are zero.
+        With `scale`, it is that of the row that the summary describes.
         """
         return float(self.estimate.residual_variance)
 

@@ -10,7 +10,7 @@ import pandas as pd
 from scipy.linalg import orthogonal_procrustes
 
 from latentscale.arrays import Floats
-from latentscale.data.imputations import check_alike
+from latentscale.data.imputations import check_alike, rows_line_up
 from latentscale.errors import DataError, ModelError
 from latentscale.estimators import Estimate
 from latentscale.inference.parameters import Parameters
@@ -84,7 +84,9 @@ class PooledFit(Fit):
         return pooled_fit([fit.robust(cluster) for fit in self.fits])
 
     def predict(self, data: Any = None, kind: Kind = "population") -> pd.DataFrame:
-        """The mean of the fits' predictions."""
+        """The mean of the fits' predictions. Without `data`, the sets' rows must line up."""
+        if data is None and not rows_line_up([fit.design for fit in self.fits]):
+            raise DataError("The data sets' rows do not line up. Sort them alike, or give data.")
         tables = [fit.predict(data, kind) for fit in self.fits]
         return pd.DataFrame(np.mean(tables, axis=0), tables[0].index, tables[0].columns)
 

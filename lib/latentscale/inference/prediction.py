@@ -1,6 +1,7 @@
 """Predictions for rows of data."""
 
 from dataclasses import replace
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -92,9 +93,27 @@ def prediction_table(
     so are a little narrow when clusters are few. A quasi-likelihood fit takes the variances
     as known for every kind.
     """
-    rows, complete, index = encode(fit.design, data, kind)
-    labels = outcome_labels(fit.design)
-    numbers = _padded(_predictions(fit, rows, kind, len(labels)), complete)
+    encoded = cache(lambda one: encode(one.design, data, kind))  # each pooled fit has its own
+    (rows, complete, index), labels = encoded(fit), outcome_labels(fit.design)
+    effects = None
+    if kind == "cluster" and rows.factors:
+        effects = random_part_error(fit.design.problem, fit.estimate, rows)
+
+    def predictions(part: slice, one: Parameters) -> Quantity:
+        piece = encoded(one)[0].take(part)
+        values, gradient = with_jacobian(piece, one.estimate, kind)
+        if effects is None:
+            return one._vector.dot(gradient).at(values)
+        variance, response = (whole[part, None] for whole in effects)
+        slopes = predictor_slopes(piece, one.estimate, kind)[:, :, None]
+        own = Quantity(values, {Source("random effects"): slopes * np.sqrt(variance[..., None])})
+        return (own + one._vector.dot(gradient + slopes * response)).at(values)
+
+    numbers = np.empty((len(rows.x), len(labels), 3))
+    for part in chunks(rows, fit.estimate):
+        found = fit._pooled(partial(predictions, part))
+        numbers[part] = np.stack([found.value, found.se, found.df], axis=-1)
+    numbers = _padded(numbers, complete)
     columns = prediction_columns(fit, intervals.Uncertain(*numbers.reshape(-1, 3).T), alpha)
     table = pd.DataFrame(columns, index=index.repeat(len(labels)))
     return table.set_index(labels.take(np.tile(np.arange(len(labels)), len(index))), append=True)
@@ -106,23 +125,6 @@ def prediction_columns(
     """Predictions with intervals. Those of probabilities are formed on the logit scale."""
     limits = intervals.wald_limits if fit.family == "linear" else intervals.probability_limits
     return intervals.interval_columns(one, limits(one, alpha))
-
-
-def _predictions(fit: Parameters, rows: Problem, kind: Kind, width: int) -> Floats:
-    """(n, C, 3) each prediction as an `Uncertain`."""
-    estimate, numbers = fit.estimate, np.empty((len(rows.x), width, 3))
-    if own_effects := kind == "cluster" and bool(rows.factors):
-        variance, response = random_part_error(fit.design.problem, estimate, rows)
-    for part, piece in chunks(rows, estimate):
-        values, gradient = with_jacobian(piece, estimate, kind)
-        effects = {}
-        if own_effects:
-            slopes = predictor_slopes(piece, estimate, kind)[:, :, None]
-            gradient = gradient + slopes * response[part, None]
-            effects[Source("random effects")] = slopes * np.sqrt(variance[part, None, None])
-        one = fit._vector.dot(gradient) + Quantity(np.zeros_like(values), effects)
-        numbers[part] = np.stack([values, one.se, one.df], axis=-1)
-    return numbers
 
 
 def _padded(values: Floats, complete: Bools) -> Floats:

@@ -177,12 +177,11 @@ def count_crossed(problem: Problem, estimate: Estimate) -> int:
     return int((np.diff(cuts) < 0).any(axis=1).sum())
 
 
-def chunks(problem: Problem, estimate: Estimate) -> Iterator[tuple[slice, Problem]]:
+def chunks(problem: Problem, estimate: Estimate) -> Iterator[slice]:
     """The rows in pieces whose Jacobians are small enough to hold."""
     length = max(1, _CHUNK_CELLS // (len(estimate.vcov) * (estimate.thresholds.size + 2)))
     for start in range(0, len(problem.x), length):
-        rows = slice(start, start + length)
-        yield rows, problem.take(rows)
+        yield slice(start, start + length)
 
 
 def _probabilities(problem: Problem, cumulative: Floats) -> Floats:

@@ -82,6 +82,17 @@ def fit_facts(fit: Parameters) -> Iterator[tuple[str, str]]:
         yield "R-squared" if fit.family == "linear" else "Latent R-squared", text
 
 
+def scale_unit(fit: Parameters) -> str:
+    """Where a fit with `scale` has the error that sets its units, as a sentence."""
+    origins = zip(fit.design.scale_columns, fit.design.scale_origin, strict=True)
+    means = [f"{name} at its mean of {origin:.6g}" for name, origin in origins if origin]
+    zeros = [f"{'the other' if means else 'its'} scale columns at zero"]
+    row = " and ".join(means + zeros * (len(means) < len(fit.design.scale_columns)))
+    if fit.family == "linear":
+        return f"The residual is that of a row with {row}."
+    return f"Effects are in units of the error of a row with {row}."
+
+
 def method_name(fit: Parameters) -> str:
     """The estimator, in words."""
     return "weighted pseudo-likelihood" if fit.design.survey else _METHODS[fit.method]
@@ -189,10 +200,7 @@ def _notes(fit: Parameters, tidy: pd.DataFrame, profile: bool) -> Iterator[str]:
     intervals = f"Coefficients have Wald ({'t' if _has_df(fit) else 'z'}) tests and intervals"
     likelihood = "restricted " * (fit.sampling.small_sample or fit.method == "reml") + "likelihood"
     if fit.design.scale_columns:
-        if fit.family == "linear":
-            yield "The residual SD is that of a row whose scale columns are zero."
-        else:
-            yield "Effects are in units of the error of a row whose scale columns are zero."
+        yield scale_unit(fit)
         if fit.family == "binary":
             yield "A yes/no outcome shows a scale only if some effect is the same in every group."
     if fit.imputations:

@@ -9,7 +9,7 @@ from latentscale.arrays import Floats
 from latentscale.comparison.report import METHOD_NAMES
 from latentscale.comparison.result import Comparison
 from latentscale.data.design import Design
-from latentscale.inference.report import fit_facts, method_name
+from latentscale.inference.report import fit_facts, method_name, scale_unit
 from latentscale.inference.result import Fit
 from latentscale.reporting.labels import column_label, variable_label
 from latentscale.uncertainty.delta import Quantity
@@ -73,6 +73,8 @@ def describe(fit: Fit, labels: Mapping[str, str]) -> str:
     text = f"{kind} {'mixed ' * bool(fit.design.groups)}model of {outcome}, by {method_name(fit)}."
     if "Std. errors" in facts:
         text += f" Standard errors are {facts['Std. errors']}."
+    if fit.design.scale_columns:
+        text += f" {scale_unit(fit)}"
     return text + "".join(
         f" {name}: {facts[name]}." for name in ("Survey", "Imputations") if name in facts
     )

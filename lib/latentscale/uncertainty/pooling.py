@@ -37,9 +37,9 @@ class BarnardRubin:
         return between @ between.T
 
     def share(self, loadings: Floats) -> Floats:
-        """(N,) that of each combination's variance which lies between the data sets."""
-        between = np.square(loadings[:, -len(self.sources) :]).sum(axis=1)
-        return between / np.maximum(np.square(loadings).sum(axis=1), 1e-300)
+        """That of each combination's variance which lies between the data sets."""
+        between = np.square(loadings[..., -len(self.sources) :]).sum(axis=-1)
+        return between / np.maximum(np.square(loadings).sum(axis=-1), 1e-300)
 
 
 def pool(parts: Sequence[Quantity], most: float) -> Quantity:
@@ -61,7 +61,7 @@ def missing_information(one: Quantity) -> Floats | None:
     """The fraction of the information that the gaps cost; None if nothing was pooled."""
     for source, loads in one.loadings.items():
         if isinstance(source.df, BarnardRubin):
-            share = source.df.share(loads.reshape(one.value.size, -1)).reshape(one.value.shape)
+            share = source.df.share(loads)
             return share + (1 - share) * 2 / (one.df + 3)
     return None
 
