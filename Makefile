@@ -31,10 +31,10 @@ $(INSTALLED): pyproject.toml constraints.txt
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable ".[book,dev]"
 	touch $@
 
-# Pin the newest versions that pyproject.toml allows.
+# Pin the newest versions that pyproject.toml allows. A later soupsieve refuses Python 3.11.0 to 3.11.4.
 constraints:
 	$(PYTHON) -m venv --clear build/pins
-	build/pins/bin/python -m pip install --quiet --editable ".[book,dev,lab]"
+	build/pins/bin/python -m pip install --quiet --editable ".[book,dev,lab]" "soupsieve<3"
 	echo "# The versions that the book is built with. Regenerate with: make constraints" > constraints.txt
 	build/pins/bin/python -m pip list --format=freeze --exclude-editable --exclude pip --exclude setuptools >> constraints.txt
 	rm -rf build/pins
