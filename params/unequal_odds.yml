@@ -25,5 +25,5 @@ estimators: [logistic_pql, logistic_ml, logistic_ml_partial]
 
 profiles:
   smoke: {replications: 4, only: {departure: [0.0, 0.6]}}
-  quick: {replications: 60}
+  quick: {replications: 120}
   paper: {replications: 500}
