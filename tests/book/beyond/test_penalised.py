@@ -19,7 +19,7 @@ def scope(name):
 
 def test_the_penalised_study_draws_the_main_studys_samples():
     main, ours = scope("bauer_sterba"), scope("penalised")
-    assert ours.replications <= main.replications
+    assert (ours.replications, main.replications) == (250, 500)
     # One notebook with one seed and one set of values draws one set of samples.
     assert ours.study.notebook.path == main.study.notebook.path
     for first, second in zip(main.conditions, ours.conditions, strict=True):
