@@ -1,7 +1,6 @@
 """Elementary functions written without branches or library calls, for numbers or `Lanes`."""
 
 import math
-from collections.abc import Callable
 
 import numpy as np
 from numpy.polynomial import Chebyshev, Polynomial
@@ -9,7 +8,14 @@ from scipy.special import erfcx
 
 from latentscale.arrays import Floats
 from latentscale.estimators.kernels.compile import inline
-from latentscale.estimators.kernels.lanes import Lanes, exponent, floor, power_of_two, where
+from latentscale.estimators.kernels.lanes import (
+    Lanes,
+    exponent,
+    floor,
+    polynomial,
+    power_of_two,
+    where,
+)
 
 LOG2 = math.log(2)
 
@@ -44,32 +50,9 @@ def smaller(a: Lanes, b: Lanes) -> Lanes:
     return where(a > b, b, a)
 
 
-def _polynomial(series: Floats) -> Callable[[Lanes], Lanes]:
-    """Horner's rule in x^4 on four interleaved series, which the processor can run side by side.
-
-    `series` has the highest power first, and a length that is a multiple of four.
-    """
-    groups = len(series) // 4
-
-    @inline
-    def value(x: Lanes) -> Lanes:
-        square = x * x
-        fourth = square * square
-        cubic, quadratic = series[0] * fourth + series[4], series[1] * fourth + series[5]
-        linear, constant = series[2] * fourth + series[6], series[3] * fourth + series[7]
-        for group in range(2, groups):
-            cubic = cubic * fourth + series[4 * group]
-            quadratic = quadratic * fourth + series[4 * group + 1]
-            linear = linear * fourth + series[4 * group + 2]
-            constant = constant * fourth + series[4 * group + 3]
-        return (cubic * x + quadratic) * square + (linear * x + constant)
-
-    return value
-
-
-_exp_near_zero = _polynomial(np.array([1 / math.factorial(k) for k in range(11, -1, -1)]))
-_scaled_mills = _polynomial(_mills_series(19))  # relative error below 1e-12
-_atanh_over_x = _polynomial(1 / np.arange(23.0, 0.0, -2.0))  # in x^2, for x up to 1 / 3
+_exp_near_zero = polynomial(np.array([1 / math.factorial(k) for k in range(11, -1, -1)]))
+_scaled_mills = polynomial(_mills_series(19))  # relative error below 1e-12
+_atanh_over_x = polynomial(1 / np.arange(23.0, 0.0, -2.0))  # in x^2, for x up to 1 / 3
 
 
 @inline

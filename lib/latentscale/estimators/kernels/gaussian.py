@@ -8,7 +8,7 @@ clusters are factorised at once in vectorised loops.
 import numpy as np
 
 from latentscale.arrays import Floats
-from latentscale.estimators.kernels.compile import kernel
+from latentscale.estimators.kernels.compile import kernel, subroutine
 from latentscale.estimators.kernels.elementary import split
 from latentscale.estimators.kernels.matrices import cross_products, inverse_root, solve_with_root
 from latentscale.estimators.kernels.rows import Starts
@@ -44,7 +44,7 @@ def random_part(starts: Starts, z: Floats, covariance: Floats, loads: Floats) ->
     return part
 
 
-@kernel
+@subroutine
 def _eliminate(matrix: Floats) -> bool:
     """Replace [A B], of shape (q, q + r, J), with [U inverse(U')B], where U'U = A.
 
@@ -70,7 +70,7 @@ def _eliminate(matrix: Floats) -> bool:
     return pivots == q * clusters
 
 
-@kernel
+@subroutine
 def _add_products(sums: Floats, first: int, sign: float, total: Floats) -> None:
     """Add sign B'B, summed over clusters, where B is the columns of `sums` from `first`."""
     for d in range(len(sums)):
@@ -160,7 +160,7 @@ def solve_clusters(
     return 2.0 * (log_scale + np.log(product)), root, solution, precision, loads
 
 
-@kernel
+@subroutine
 def covariance_derivatives(
     precision: Floats,
     loads: Floats,

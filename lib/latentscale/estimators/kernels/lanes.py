@@ -7,7 +7,8 @@ operators and functions here take lanes and plain numbers alike.
 """
 
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from functools import reduce
 from typing import Any
 
 from llvmlite import ir
@@ -138,6 +139,32 @@ def _define(
 
 def _arithmetic(name: str) -> Callable[..., ir.Value]:
     return lambda builder, *operands: getattr(builder, name)(*operands, flags=_FAST)
+
+
+def polynomial(series: Iterable[float]) -> Callable[[Lanes], Lanes]:
+    """Horner's rule in x^4 on four interleaved series, which the processor can run side by side.
+
+    `series` has the highest power first, and a length that is a multiple of four.
+    """
+    coefficients = [float(one) for one in series]
+
+    def value(x: Lanes) -> Lanes:
+        """The polynomial at x."""
+
+    def emit(builder: ir.IRBuilder, x: ir.Value) -> ir.Value:
+        def times_plus(a: ir.Value, b: ir.Value, c: ir.Value) -> ir.Value:
+            return builder.fadd(builder.fmul(a, b, flags=_FAST), c, flags=_FAST)
+
+        square = builder.fmul(x, x, flags=_FAST)
+        fourth = builder.fmul(square, square, flags=_FAST)
+        cubic, quadratic, linear, constant = (
+            reduce(lambda a, c: times_plus(a, fourth, c), map(x.type, coefficients[first::4]))
+            for first in range(4)
+        )
+        return times_plus(times_plus(cubic, x, quadratic), square, times_plus(linear, x, constant))
+
+    _define(value, 1, emit)
+    return value
 
 
 for _names, _instruction in (

@@ -3,7 +3,7 @@
 import numpy as np
 
 from latentscale.arrays import Floats
-from latentscale.estimators.kernels.compile import kernel, lean_kernel
+from latentscale.estimators.kernels.compile import kernel, lean_kernel, lean_subroutine, subroutine
 
 
 @lean_kernel
@@ -35,7 +35,7 @@ def inverse_root(matrix: Floats, root: Floats) -> bool:
     return True
 
 
-@lean_kernel
+@lean_subroutine
 def solve_with_root(root: Floats, vector: Floats, solution: Floats) -> float:
     """Write C C' vector, for upper triangular C, and return vector' C C' vector."""
     size = len(root)
@@ -91,7 +91,7 @@ def invert_triangle(matrix: Floats, inverse: Floats) -> bool:
     return True
 
 
-@kernel
+@subroutine
 def cross_products(left: Floats, right: Floats) -> Floats:
     """left @ right.T, for a few long rows."""
     products = np.empty((len(left), len(right)))

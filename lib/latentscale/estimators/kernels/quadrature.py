@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from latentscale.arrays import Floats, Ints
-from latentscale.estimators.kernels.compile import inline, kernel, lean_kernel
+from latentscale.estimators.kernels.compile import inline, kernel, lean_subroutine, subroutine
 from latentscale.estimators.kernels.elementary import EXP_FLOOR, exp, larger
 from latentscale.estimators.kernels.lanes import WIDTH, load, repeat, store, total, where
 from latentscale.estimators.kernels.rows import Rows, Starts
@@ -45,7 +45,7 @@ class Rule(NamedTuple):
     points: int
 
 
-@kernel
+@subroutine
 def _aligned(rows: int, columns: int) -> Floats:
     """An empty array that starts on a cache line."""
     space = np.empty(rows * columns + 8)
@@ -100,7 +100,7 @@ def _weigh_nodes(work: Floats, v: Floats, basis: Floats) -> float:
     return peak + np.log(whole)
 
 
-@lean_kernel
+@lean_subroutine
 def _score_moments(
     node_scores: Floats,
     free: Ints,
@@ -136,7 +136,7 @@ def _score_moments(
                 hessian[a, b] += weight * sums[b]
 
 
-@lean_kernel
+@lean_subroutine
 def _node_moments(
     node_scores: Floats,
     root: Floats,

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from latentscale.arrays import Floats
-from latentscale.estimators.kernels.compile import inline, lean_kernel
+from latentscale.estimators.kernels.compile import inline, lean_subroutine
 from latentscale.estimators.kernels.elementary import exp, log, split
 from latentscale.estimators.kernels.intervals import LOGIT, SAFE_PRODUCT, between, one_sided
 from latentscale.estimators.kernels.lanes import WIDTH, Lanes, load, repeat, store, total
@@ -175,7 +175,7 @@ def _fill_logit_row(r: int, i: int, given: Given, tile: Floats, work: Floats) ->
     return True
 
 
-@lean_kernel
+@lean_subroutine
 def fill(
     link: int, first: int, count: int, rows: Rows, given: Given, tile: Floats, work: Floats,
     node_scores: Floats,
@@ -210,7 +210,7 @@ def fill(
                 _add(work, LOG_SCALE, k, scale)
 
 
-@lean_kernel
+@lean_subroutine
 def add_eta_scores(
     first: int, count: int, design: Floats, tile: Floats, node_scores: Floats
 ) -> None:
@@ -232,7 +232,7 @@ def add_eta_scores(
                 _add(node_scores, base + c, k, three)
 
 
-@lean_kernel
+@lean_subroutine
 def write_moments(
     first: int,
     count: int,
