@@ -2,8 +2,8 @@
 #
 #     y* = gamma10 X + gamma01 W + gamma11 X W + u0 + u1 X + logistic error
 #
-# and is cut into ordered categories. Add levels or change values freely: only what is new is
-# computed, and the book compares with print only the conditions that are still the paper's.
+# and is cut into ordered categories. Add levels or change values freely. Only what is new is
+# computed, and the book shows it as yours, beside the paper's design in original/bauer_sterba.yml.
 title: Linear REML, PQL and ML for ordinal outcomes
 notebook: bauer_sterba # book/conditions/bauer_sterba.md
 seed: 2011
@@ -58,8 +58,12 @@ settings:
   gamma11: 1.0 # X times W
   x_mean: 0.1 # both predictors are normal, with variance 1
   w_mean: -0.7
+  # link: logit # or probit or cloglog: the distribution of the error
+  # size_cv: 0 # for unequal clusters, the SD of their sizes over their mean
+  # Any of these can be a factor instead.
 
 # Others on offer, such as logistic_penalised, are in lib/latentscale/simulation/fitting.py.
+# For one of your own, add mine.py:my_function. See the chapter "Change the study".
 estimators: [linear_reml, logistic_pql, logistic_ml]
 
 profiles:

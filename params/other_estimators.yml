@@ -13,7 +13,6 @@ factors:
 settings:
   clusters: 50
   categories: 2
-  shape: balanced
   probabilities: [0.5, 0.5]
   gamma10: 1.0
   gamma01: 1.0

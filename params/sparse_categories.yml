@@ -14,7 +14,6 @@ settings:
   clusters: 25
   cluster_size: 10
   categories: 4
-  random_effect_size: medium
   covariance: [[1.63, 0.2], [0.2, 0.25]]
   gamma10: 1.0
   gamma01: 1.0

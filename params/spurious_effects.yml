@@ -20,7 +20,6 @@ factors:
 settings:
   clusters: 100
   cluster_size: 10
-  random_effect_size: medium
   covariance: [[1.63, 0.0], [0.0, 0.0]]
   gamma10: 1.0
   gamma01: 1.0

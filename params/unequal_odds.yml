@@ -11,9 +11,7 @@ settings:
   clusters: 50
   cluster_size: 10
   categories: 3
-  shape: bell
   probabilities: [0.25, 0.5, 0.25]
-  random_effect_size: medium
   covariance: [[1.63, 0.2], [0.2, 0.25]]
   gamma10: 1.0
   gamma01: 1.0

@@ -27,3 +27,11 @@ class SeparationError(ConvergenceError):
 
 class StudyError(LatentScaleError):
     """A params file, a result store or a run of a study is at fault."""
+
+
+class ParameterError(StudyError):
+    """A value in a condition notebook's parameters cell cannot be used."""
+
+    def _render_traceback_(self) -> list[str]:
+        """A notebook shows just the message."""
+        return [str(self)]

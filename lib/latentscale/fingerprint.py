@@ -1,53 +1,71 @@
-"""A digest of the code behind a number. It keys both the result store and compiled kernels."""
+"""A digest of the code behind a number. It keys results, executed chapters and compiled kernels."""
 
-import ast
 import json
-from collections.abc import Iterable, Iterator
-from functools import cache
-from importlib.util import resolve_name
+import os
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from functools import cache, lru_cache
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
+from platformdirs import user_cache_path
+
+from latentscale import syntax
 from latentscale.files import checksum
+from latentscale.syntax import Part
 
 _PACKAGE = Path(__file__).parent
 
+_BY_ANY_NAME = {"getattr", "attrgetter", "methodcaller", "eval", "exec", "globals", "import_module"}
 
-def fingerprint(names: Iterable[str]) -> str:
-    """Digest of the modules behind some dotted names, and of all that they import from the package.
 
-    Comments, docstrings, layout and the version of Python do not count. A name that a package
-    loads on first use brings in only the module that its `__init__.pyi` gives for it.
+def fingerprint(imports: Iterable[str], mentions: Iterable[str] = ()) -> str:
+    """Digest of the library's code that a program with these imports and names can reach.
+
+    A function, class, method or constant counts once its module is imported and its name is
+    mentioned by code that counts. So a plot does not count for a program that draws none. Comments,
+    docstrings, layout and the version of Python never do. If the program looks up names that it
+    computes, as with `getattr`, all that it imports counts.
     """
-    digests: dict[str, str] = {}
-    waiting, seen = list(names), set()
+    mentioned = set(mentions)
+    everything = bool(mentioned & _BY_ANY_NAME)
+    reached: list[tuple[tuple[str, int], str]] = []
+    blocked = defaultdict[str, list[tuple[tuple[str, int], Part]]](list)
+    waiting = [(("", 0), Part((), "", (), list(imports)))]
+    seen = set[str]()
     while waiting:
-        if (name := waiting.pop()) in seen or name.partition(".")[0] != "latentscale":
+        place, part = waiting.pop()
+        if lacking := [name for name in part.names if not (everything or name in mentioned)]:
+            blocked[lacking[0]].append((place, part))
             continue
-        seen.add(name)
-        if path := _source_of(name):
-            digests[name], imported = _read(path)
-            waiting += imported
-        elif path := _source_of(home := name.rpartition(".")[0]):
-            attribute = name.removeprefix(home)
-            lazy = path.suffix == ".pyi" and attribute != ".*"
-            waiting += [n for n in _read(path)[1] if n.endswith(attribute)] if lazy else [home]
-    return digest(digests)
+        reached.append((place, part.digest))
+        for name in set(part.mentions) - mentioned:
+            mentioned.add(name)
+            waiting += blocked.pop(name, [])
+        for name in chain.from_iterable(map(_homes, part.imports)):
+            if name not in seen and (path := _source_of(name)):
+                seen.add(name)
+                waiting += [((name, at), one) for at, one in enumerate(_read(path))]
+    return checksum(" ".join(place[0] + code for place, code in sorted(reached)).encode())
 
 
-def digest_source(source: str, package: str = "") -> tuple[str, frozenset[str]]:
-    """Digest of what `source` does, and the dotted names that it imports."""
-    tree = ast.parse(source)
-    imported: set[str] = set()
-    for node in ast.walk(tree):
-        if isinstance(node, ast.Import):
-            imported.update(alias.name for alias in node.names)
-            # Without "as", the statement binds the top of the package too.
-            imported.update(a.name.partition(".")[0] for a in node.names if not a.asname)
-        elif isinstance(node, ast.ImportFrom) and (package or not node.level):
-            home = resolve_name("." * node.level + (node.module or ""), package)
-            imported.update(f"{home}.{alias.name}" for alias in node.names)
-    return checksum("\0".join(_tokens(tree)).encode()), frozenset(imported)
+@lru_cache(maxsize=256)
+def fingerprint_of(*sources: Part) -> str:
+    """Digest of some programs, and of the library's code that they can reach."""
+    return digest([source.digest for source in sources], fingerprint(*reach(sources)))
+
+
+def reach(sources: Sequence[Part]) -> tuple[list[str], list[str]]:
+    """The imports and mentions of some programs, as `fingerprint` takes them."""
+    imports = {name for source in sources for name in source.imports}
+    return sorted(imports), sorted({name for source in sources for name in source.mentions})
+
+
+def library_fingerprint() -> str:
+    """Digest of all the library's code."""
+    return fingerprint(library_modules(), _BY_ANY_NAME)
 
 
 def library_modules() -> list[str]:
@@ -62,38 +80,27 @@ def digest(*data: Any) -> str:
     return checksum(json.dumps(plain, sort_keys=True).encode())
 
 
+def cache_folder() -> Path:
+    """Where what is slow to make, and the same for all projects, is kept."""
+    return Path(os.environ.get("NUMBA_CACHE_DIR") or user_cache_path("latentscale"))
+
+
 def _whole_if_possible(text: str) -> float:
     return int(number) if (number := float(text)).is_integer() else number
 
 
-def _tokens(node: Any) -> Iterator[str]:
-    """A syntax tree in words that, unlike those of `ast.dump`, are the same on every Python.
-
-    So it leaves out empty fields, which new versions add, and the empty text that some of them put
-    in f-strings.
-    """
-    if isinstance(node, ast.Constant):
-        yield ascii(node.value)
-    elif isinstance(node, ast.AST):
-        yield type(node).__name__
-        for name, value in sorted(ast.iter_fields(node)):
-            if isinstance(value, list):
-                value = [item for item in value if not _says_nothing(item, node)]
-            if value not in (None, []):
-                yield name
-                yield from _tokens(value)
-        yield "end"
-    elif isinstance(node, list):
-        for item in node:
-            yield from _tokens(item)
+def _homes(name: str) -> Iterator[str]:
+    """The module behind a dotted name. One that a package loads on first use has its own."""
+    if name.partition(".")[0] != "latentscale":
+        return
+    home, _, attribute = name.rpartition(".")
+    if _source_of(name):
+        yield name
+    elif (path := _source_of(home)) and path.suffix == ".pyi" and attribute != "*":
+        for part in _read(path):
+            yield from (own for n in part.imports if attribute in part.names for own in _homes(n))
     else:
-        yield ascii(node)
-
-
-def _says_nothing(node: Any, parent: ast.AST) -> bool:
-    if isinstance(parent, ast.JoinedStr):
-        return isinstance(node, ast.Constant) and node.value == ""
-    return isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
+        yield home
 
 
 @cache
@@ -105,6 +112,20 @@ def _source_of(module: str) -> Path | None:
 
 
 @cache
-def _read(path: Path) -> tuple[str, frozenset[str]]:
+def _read(path: Path) -> list[Part]:
+    """A module's parts. Finding them all takes a second, so they are kept on the disk."""
     package = ".".join(["latentscale", *path.relative_to(_PACKAGE).parent.parts])
-    return digest_source(path.read_text(encoding="utf-8"), package)
+    source = path.read_text(encoding="utf-8")
+    kept = cache_folder() / "parts" / _rules() / checksum(f"{package}{path.name}{source}".encode())
+    with suppress(OSError, ValueError):  # a file that is half written is no JSON
+        return [Part(*fields) for fields in json.loads(kept.read_bytes())]
+    found = syntax.parts(source, package, stub=path.suffix == ".pyi")
+    with suppress(OSError):
+        kept.parent.mkdir(parents=True, exist_ok=True)
+        kept.write_text(json.dumps(found), encoding="utf-8")
+    return found
+
+
+@cache
+def _rules() -> str:
+    return checksum(Path(syntax.__file__).read_bytes())

@@ -9,7 +9,7 @@ from time import monotonic
 from typing import TypeVar
 
 from rich.console import Console
-from rich.progress import MofNCompleteColumn, Progress, TimeElapsedColumn
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn
 from rich.text import Text
 
 Item = TypeVar("Item")
@@ -37,6 +37,39 @@ def progress_bar(*, shown: bool = True) -> Progress:
     return Progress(
         *columns, note, console=plain_console(), disable=not shown, speed_estimate_period=600
     )
+
+
+def roughly(seconds: float) -> str:
+    """A time that is only an estimate, as "about 3 min"."""
+    if seconds < 55:
+        return f"about {max(5, 5 * round(seconds / 5))} s"
+    return f"about {seconds / 60:.0f} min" if seconds < 5400 else f"about {seconds / 3600:.1f} h"
+
+
+@contextmanager
+def counting(things: str, count: int, weight: float) -> Iterator[Callable[[float], None]]:
+    """Show how many of some things are done. Yields a call that counts one, with its weight.
+
+    A terminal gets a bar. Anywhere else, as in a log or a notebook, a line comes every few seconds.
+    """
+    console, started = plain_console(), monotonic()
+    done, weighed, told = 0, 0.0, started
+    columns = (BarColumn(), "{task.description}")
+    with Progress(*columns, console=console, disable=not console.is_terminal) as bar:
+        task = bar.add_task(f"0 of {count:,} {things}", total=weight)
+
+        def advance(by: float) -> None:
+            nonlocal done, weighed, told
+            done, weighed, now = done + 1, weighed + by, monotonic()
+            text = f"{done:,} of {count:,} {things} in {now - started:.0f} s"
+            if done < count and weighed > 0.1 * weight:  # the first also start and compile
+                text += f", {roughly((now - started) * (weight / weighed - 1))} to go"
+            bar.update(task, completed=weighed, description=text)
+            if bar.disable and (done == count or now - told > PATIENCE):
+                console.print(text)
+                told = now
+
+        yield advance
 
 
 @contextmanager

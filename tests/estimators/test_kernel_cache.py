@@ -13,15 +13,18 @@ import sys, pathlib, numba, latentscale, latentscale.estimators, latentscale.fin
 f._PACKAGE = pathlib.Path(sys.argv[1]); latentscale.__path__.append(sys.argv[1])
 f._source_of.cache_clear()
 numba.__version__ = sys.argv[2]
-from latentscale.outer import run; print(run(1))
+from latentscale.other import twice
+from latentscale.outer import run; print(run(1) * twice(1) // 2)
 """
 
 
 @pytest.fixture
 def run(tmp_path):
     """Call a kernel that inlines another file's function: its answer, and whether it compiled."""
-    (tmp_path / "outer.py").write_text(
-        f"{HEADER}from latentscale.inner import step\n@kernel\ndef run(x):\n    return step(x)\n"
+    (tmp_path / "other.py").write_text(f"{HEADER}@kernel\ndef twice(x):\n    return 2 * x\n")
+    (tmp_path / "outer.py").write_text(  # after an edit, `twice` is loaded while `run` is compiled
+        f"{HEADER}from latentscale.inner import step\nfrom latentscale.other import twice\n"
+        "@kernel\ndef run(x):\n    return twice(step(x)) // 2\n"
     )
 
     def run(addend=1, version=numba.__version__):

@@ -8,7 +8,7 @@ import base64
 import io
 import math
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from html import escape
 from numbers import Integral, Real
 from typing import Any
@@ -17,11 +17,13 @@ import pandas as pd
 from IPython.display import HTML, Markdown, display
 from matplotlib.figure import Figure
 
+from latentscale.book.looks import your_counts
 from latentscale.messages import literal
 from latentscale.plotting import styled
 from latentscale.publishing import QUOTE, in_book
 
 MISSING = "–"
+_GLUED = "application/papermill.record/"
 _PIXELS_PER_INCH = 100
 _LEAST_ZOOM = 0.8  # a figure scrolls sideways rather than shrink its labels further
 _LONG_TEXT = 30  # characters, from which a cell may wrap
@@ -50,6 +52,12 @@ def with_error(value: float, mcse: float, digits: int = 3) -> str:
     return f"{number(value, digits)} ± {number(mcse, digits)}"
 
 
+def span(counts: Collection[float]) -> str:
+    """The range of some counts, as "48 to 50"."""
+    ends = pd.Series(counts).agg(["min", "max"])
+    return " to ".join(dict.fromkeys(number(count, 0) for count in ends))
+
+
 def in_words(items: Iterable[object], conjunction: str = "and") -> str:
     """The items as "a, b and c"; "none" if there are none."""
     *first, last = [str(item) for item in items] or ["none"]
@@ -68,11 +76,10 @@ def quote(**values: object) -> None:
     """
     texts = {name: _cell(value, 2) for name, value in values.items()}
     _quoted.update(texts)
-    if in_book():
-        from myst_nb import glue
-
-        for name, text in texts.items():
-            glue(name, text, display=False)
+    for name, text in texts.items() if in_book() else ():
+        # What `myst_nb.glue` would show, without its second of imports.
+        about = {"scrapbook": {"name": name, "mime_prefix": _GLUED}}
+        display({f"{_GLUED}text/plain": repr(text)}, raw=True, metadata=about)
 
 
 def say_quoted(markdown: str) -> None:
@@ -141,6 +148,8 @@ def show_figure(figure: Figure | None, caption: str, alt: str) -> None:
     if figure is None:
         _say_absent("figure", caption)
         return
+    if counts := your_counts(figure):
+        caption += f" Hollow markers are yours, and each rests on {span(counts)} values."
     # As Markdown, not HTML: the dark theme puts HTML output on a pale box.
     say(figure_html(figure, caption, alt))
     pyplot.close(figure)

@@ -1,6 +1,7 @@
 """A study's results as the chapters use them: measures by condition, and their averages."""
 
-from collections.abc import Sequence
+import json
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self
@@ -8,10 +9,12 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
+from latentscale.book.changes import show_changes
 from latentscale.book.claims import Evidence
 from latentscale.book.display import show_table
-from latentscale.book.looks import label
+from latentscale.book.looks import YOURS, label
 from latentscale.book.wording import SHARES, figures_of, heading, in_layout
+from latentscale.book.yours import CHANGE, Yours, beside, changewise, marked
 from latentscale.simulation.bauer_sterba import FIXED_EFFECTS
 from latentscale.study import load_results, load_study
 from latentscale.study.evidence import side_of
@@ -31,9 +34,17 @@ TARGETS = {
 
 
 class Summarised:
-    """Results that have a `summary`: every measure by condition, estimator and parameter."""
+    """Results that have a `summary`: every measure by condition, estimator and parameter.
+
+    That is of a study's original. Only `beside` and `show_yours` look at what a reader has added.
+    """
 
     summary: pd.DataFrame
+
+    @property
+    def your_summary(self) -> pd.DataFrame:
+        """The same for the reader's conditions and estimators, with their `CHANGE`."""
+        return pd.DataFrame()
 
     def measures(
         self, by: Sequence[str] = (), parameters: Sequence[str] = FIXED_EFFECTS, **levels: Any
@@ -42,9 +53,43 @@ class Summarised:
 
         `levels` keeps only the conditions or estimators named, as `clusters=25`.
         """
-        chosen = select(self.summary, parameter=list(parameters), **levels)
-        keys = list(dict.fromkeys([*by, "estimator"]))
-        return average(chosen, keys, paired=[] if "parameter" in by else ["parameter"])
+        return _averaged(select(self.summary, parameter=list(parameters), **levels), by)
+
+    def beside(
+        self,
+        by: Sequence[str] = (),
+        parameters: Sequence[str] = FIXED_EFFECTS,
+        *,
+        singly: bool = True,
+        **levels: Any,
+    ) -> pd.DataFrame:
+        """`measures`, and then the same for each change of the reader's, marked in `YOURS`.
+
+        `levels` does not rule out an estimator of the reader's, nor a change to that very factor.
+        """
+        theirs, ours = self.measures(by, parameters, **levels), self.your_summary
+        if ours.empty:
+            return theirs
+        ours = select(ours, parameter=list(parameters))
+        for name, level in levels.items():
+            new = (
+                ours[CHANGE].map(lambda change, name=name: name in json.loads(change)).astype(bool)
+            )
+            if name == "estimator":
+                new = ~ours[name].isin(self.summary[name].unique())
+            ours = ours[new | ours.index.isin(select(ours, **{name: level}).index)]
+        ours = _averaged(marked(ours, by, singly=singly), [YOURS, *by])
+        return beside(theirs, ours[ours["attempts"] > 0])
+
+    def show_yours(
+        self,
+        subject: str,
+        measure: str = "relative_bias",
+        parameters: Sequence[str] = FIXED_EFFECTS,
+    ) -> None:
+        """If the reader has changed the study, show a measure for each change and the original."""
+        if not self.your_summary.empty:
+            show_changes(self.beside((), parameters, singly=False), subject, measure)
 
     def evidence(
         self,
@@ -83,15 +128,24 @@ class Findings(Summarised):
 
     rows: pd.DataFrame
     factors: Sequence[str]
+    yours: Callable[[], pd.DataFrame] = pd.DataFrame
+    """Loads the reader's rows. A page that never calls it is not run again when they change."""
 
     @classmethod
-    def load(cls, study: str) -> Self:
-        """The results of one of the book's studies, at the profile being built."""
-        return cls(load_results(study), list(load_study(study).factors))
+    def load(cls, study: str, derive: Callable[[pd.DataFrame], pd.DataFrame] | None = None) -> Self:
+        """One of the book's studies at the profile being built, or what `derive` makes of it."""
+        rows, factors = load_results(f"original/{study}"), load_study(f"original/{study}").factors
+        if derive is None:
+            return cls(rows, list(factors), lambda: Yours(study).rows())
+        return cls(derive(rows), list(factors), lambda: changewise(Yours(study).rows(), derive))
 
     @cached_property
     def summary(self) -> pd.DataFrame:
         return summarise(self.rows, [*self.factors, "estimator", "parameter"])
+
+    @cached_property
+    def your_summary(self) -> pd.DataFrame:
+        return summarise_yours(self.yours(), self.factors)
 
     def show_levels(
         self,
@@ -99,7 +153,7 @@ class Findings(Summarised):
         measure: str = "relative_bias",
         parameters: Sequence[str] = FIXED_EFFECTS,
     ) -> None:
-        """Show a folded table of one measure at every level of every factor that was run."""
+        """Show a folded table of one measure at every level of every factor, and `show_yours`."""
         parts = [
             rows.assign(factor=heading(name), level=rows[name].astype(str))
             for name in self.factors
@@ -109,6 +163,17 @@ class Findings(Summarised):
         table = in_layout(cells, ["factor", "level"], ["estimator"]).rename(columns=label)
         caption = "At each level, averaged over the other factors, ± its Monte Carlo error."
         show_table(table, caption, folded=f"{subject}, level by level")
+        self.show_yours(subject, measure, parameters)
+
+
+def summarise_yours(rows: pd.DataFrame, factors: Sequence[str]) -> pd.DataFrame:
+    """A `your_summary` of the reader's rows."""
+    return summarise(rows, [CHANGE, *factors, "estimator", "parameter"]) if len(rows) else rows
+
+
+def _averaged(summary: pd.DataFrame, by: Sequence[str]) -> pd.DataFrame:
+    keys = list(dict.fromkeys([*by, "estimator"]))
+    return average(summary, keys, paired=[] if "parameter" in by else ["parameter"])
 
 
 def select(table: pd.DataFrame, **levels: Any) -> pd.DataFrame:

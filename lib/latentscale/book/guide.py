@@ -74,5 +74,6 @@ def terminal(command: str, folder: str | Path, *, status: int = 0) -> None:
 
 def limits_table() -> pd.DataFrame:
     """Every limit, with the description that `latentscale.limits` gives it."""
-    rows = [(text, getattr(limits, name)) for name, text in described(limits).items()]
+    # Not from the cache, so that the build sees that the page has read that file.
+    rows = [(text, getattr(limits, name)) for name, text in described.__wrapped__(limits).items()]
     return pd.DataFrame(rows, columns=["What is counted", "At most"])

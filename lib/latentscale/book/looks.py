@@ -1,13 +1,21 @@
 """A label, colour and marker for each estimator, the same in every figure and table."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from itertools import cycle
 from typing import Any, NamedTuple
 
+import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from latentscale import plotting
+
+YOURS = "yours"
+"""The column that marks a reader's rows, such as "yours: 10 clusters". The original's have ""."""
+
+_LEGEND_WIDTH = 100  # in characters
+_CHANGES = list(zip("^vsPX<>*", cycle([":", "-.", (0, (5, 1, 1, 1, 1, 1)), (0, (1, 3))])))
 
 
 class Look(NamedTuple):
@@ -92,11 +100,15 @@ def finished(figure: Figure, x: str = "", y: str = "") -> Figure:
     entries: dict[str, Any] = {}
     for axes in figure.axes:
         handles, names = axes.get_legend_handles_labels()
-        entries.update(zip(map(label, names), handles, strict=True))
+        entries.update(
+            zip((LOOKS[n].label if n in LOOKS else n for n in names), handles, strict=True)
+        )
         if legend := axes.get_legend():
             legend.remove()
     if entries:
-        columns = min(len(entries), 4)
+        entries = dict(sorted(entries.items(), key=lambda entry: entry[0].startswith("Yours")))
+        room = _LEGEND_WIDTH // (6 + max(map(len, entries))) if your_counts(figure) else 4
+        columns = max(1, min(len(entries), room, 4))
         figure.legend([*entries.values()], [*entries], loc="outside upper center", ncols=columns)
     return figure
 
@@ -112,6 +124,46 @@ def reference_line(axes: Axes, value: float = 0.0, band: float = 0.0) -> None:
 
 def draw(axes: Axes, x: Any, rows: pd.DataFrame, measure: str, look: Look, **style: Any) -> None:
     """A measure of `rows` against `x`, with bars of two Monte Carlo errors."""
-    errors = 2 * rows[f"{measure}_mcse"].fillna(0).to_numpy()
-    style = {"color": look.colour, "marker": look.marker, "label": look.label, **style}
-    axes.errorbar(x, rows[measure].to_numpy(), errors, elinewidth=1, **style)
+    x = np.asarray(x)
+    for chosen, own in series(axes, rows, look):
+        errors = 2 * rows[f"{measure}_mcse"].fillna(0).to_numpy()[chosen]
+        axes.errorbar(
+            x[chosen], rows[measure].to_numpy()[chosen], errors, elinewidth=1, **own | style
+        )
+
+
+def series(
+    axes: Axes, rows: pd.DataFrame, look: Look
+) -> Iterator[tuple[np.ndarray, dict[str, Any]]]:
+    """Which of the rows form each line, and its style: the original's, and then each of yours.
+
+    Yours have hollow markers and broken lines. They enter the legend, and the figure's caption.
+    """
+    plain = {"color": look.colour, "marker": look.marker, "label": look.label}
+    if YOURS not in rows:
+        yield np.ones(len(rows), dtype=bool), plain
+        return
+    yield (rows[YOURS] == "").to_numpy(), plain
+    changes = [mark for mark in rows[YOURS].cat.categories if mark not in ("", YOURS)]
+    kinds = dict(zip(changes, cycle(_CHANGES))) | {YOURS: (look.marker, "--")}
+    for mark, (marker, line) in kinds.items():
+        if (chosen := (rows[YOURS] == mark).to_numpy()).any():
+            hollow = {"marker": marker, "linestyle": line, "markerfacecolor": "white", "gid": YOURS}
+            key = hollow | {"marker": "o"} if mark == YOURS else hollow
+            axes.plot([], [], color=plotting.INK, label=plotting.plain_text(capital(mark)), **key)
+            your_counts(axes.figure).extend(rows.loc[chosen, "n"] if "n" in rows else ())
+            yield chosen, {"color": look.colour, "linewidth": 1.1} | hollow
+
+
+def your_counts(figure: Any) -> list[int]:
+    """The samples behind each of the reader's points in a figure."""
+    return vars(figure).setdefault("your_counts", [])
+
+
+def original(rows: pd.DataFrame) -> pd.DataFrame:
+    """Without the reader's rows."""
+    return rows[rows[YOURS] == ""] if YOURS in rows else rows
+
+
+def capital(text: str) -> str:
+    return text[:1].upper() + text[1:]

@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from latentscale.book.display import MISSING, number, percent, with_error
-from latentscale.book.looks import label
+from latentscale.book.looks import YOURS, label
 
 _HEADINGS = {
     "relative_bias": "Bias",
@@ -40,6 +41,9 @@ _PHRASES = {
     "adjustment": "{} adjustment",
     "context_size": "contexts of {}",
 }
+ORIGINAL = "original"
+"""In a table that has rows of the reader's, the mark of the others."""
+
 SHARES = (
     "relative_bias",
     "relative_se_bias",
@@ -58,6 +62,13 @@ def heading(name: str) -> str:
 def situation(row: Any, factors: Sequence[str]) -> str:
     """A row's levels in words, as "25 clusters, large variances"."""
     return ", ".join(_PHRASES.get(name, "{}").format(row[name]) for name in factors)
+
+
+def phrase(name: str, value: Any) -> str:
+    """One value of a condition in words, as "25 clusters" or "gamma11 = 0.3"."""
+    if isinstance(value, dict):
+        return f"other {name}"
+    return _PHRASES.get(name, f"{name} = {{}}").format(value)
 
 
 def figure_of(row: Any, measure: str) -> str:
@@ -82,16 +93,13 @@ def measure_table(
     """Rows of `Findings.measures` as text, with the fits that converged out of those tried."""
     records = measures.to_dict("records")
     table = {heading(name): measures[name].astype(str).tolist() for name in by}
+    if any(row.get(YOURS) for row in records):
+        table = {"": [row[YOURS] or ORIGINAL for row in records]} | table
     table["Estimator"] = [label(row["estimator"]) for row in records]
     index = list(table)
     table["Fits"] = [f"{row['n']:,} of {row['attempts']:,}" for row in records]
     table |= {heading(name): figures_of(measures, name) for name in columns}
     return pd.DataFrame(table).set_index(index)
-
-
-def span(counts: pd.Series) -> str:
-    """The range of some counts, as "48 to 50"."""
-    return " to ".join(dict.fromkeys(number(count, 0) for count in (counts.min(), counts.max())))
 
 
 def in_layout(rows: pd.DataFrame, down: Sequence[str], across: Sequence[str]) -> pd.DataFrame:
@@ -100,3 +108,15 @@ def in_layout(rows: pd.DataFrame, down: Sequence[str], across: Sequence[str]) ->
     table = rows.pivot(index=list(down), columns=list(across), values="text")
     table = table.reindex(index=index, columns=columns).fillna(MISSING)
     return table.rename_axis(index=[None] * len(down), columns=[None] * len(across))
+
+
+def grouped(table: pd.DataFrame, axis: int = 0) -> pd.DataFrame:
+    """With the rows, or the columns, that share their outer headings brought together."""
+    labels = table.axes[axis]
+    if not labels.size:
+        return table
+    ranks = [
+        pd.factorize(pd.Series([one[: depth + 1] for one in labels]))[0]
+        for depth in range(labels.nlevels)
+    ]
+    return table.take(np.lexsort(ranks[::-1]), axis=axis)

@@ -1,5 +1,8 @@
 """The commands that run studies, export their results and build the book."""
 
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated
 
@@ -37,7 +40,8 @@ def run(
     from latentscale.study.runner import run_studies
 
     scope = load_study(params).select(profile, replications, _selection(only))
-    run_studies([scope], results, workers=workers, scheduler=scheduler)
+    with _resumable():
+        run_studies([scope], results, workers=workers, scheduler=scheduler)
 
 
 def verify(
@@ -52,11 +56,12 @@ def verify(
 
     It repeats a few replications of each condition. If one moves, its whole study is left alone.
     """
-    from latentscale.study.params import book_studies, load_study
+    from latentscale.study.params import book_studies, load_study, with_originals
     from latentscale.study.verification import verify_studies
 
-    studies = list(map(load_study, params)) if params else book_studies()
-    verify_studies(studies, results, workers=workers, scheduler=scheduler)
+    studies = list(map(load_study, params)) if params else with_originals(book_studies())
+    with _resumable():
+        verify_studies(studies, results, workers=workers, scheduler=scheduler)
 
 
 def export(
@@ -87,22 +92,30 @@ def export(
     print(f"Wrote {len(table):,} {'superseded ' if superseded else ''}rows to {out}")
 
 
-def status(params: Params, results: Results = None) -> None:
-    """Show how much of each profile is stored, and list superseded results."""
-    import pandas as pd
+def status(
+    params: Annotated[
+        Path | None, typer.Argument(help="A params file. Default: the whole book.")
+    ] = None,
+    profile: Profile = "quick",
+    workers: Workers = None,
+    results: Results = None,
+) -> None:
+    """Check every study, and say what a build would run and for about how long.
 
-    from latentscale.study import load_study
-    from latentscale.study.status import progress, superseded
-    from latentscale.study.store import Store
+    With a params file, check that one, show how much of each profile is stored, and list its
+    superseded results.
+    """
+    from latentscale.study.project import require_book_extra
 
-    study = load_study(params)
-    store = Store(study, results)
-    profiles = pd.DataFrame(progress(study.select(name), store) for name in study.profiles)
-    print(f"{study.name} in {store.root}\n{profiles.to_string(index=False)}")
-    if profiles["adopted"].any():
-        print("\nadopted: conditions with results that `latentscale verify` kept, not recomputed")
-    if len(old := superseded(store)):
-        print(f"\nSuperseded, each in {store.folder / '<key>'}\n{old.to_string(index=False)}")
+    require_book_extra()
+    if params is None:
+        from latentscale.publishing.forecast import forecast
+
+        print(*forecast(profile, results, workers), sep="\n")
+    else:
+        from latentscale.study.status import study_status
+
+        print(study_status(params, results))
 
 
 def build(
@@ -121,7 +134,10 @@ def build(
     require_book_extra()
     from latentscale.publishing.build import build_book
 
-    page = build_book(profile, chapter or (), results=results, workers=workers, scheduler=scheduler)
+    with _resumable():
+        page = build_book(
+            profile, chapter or (), results=results, workers=workers, scheduler=scheduler
+        )
     print(f"The book is at {page}")
 
 
@@ -131,6 +147,16 @@ def init(folder: Annotated[Path, typer.Argument(help="A new or empty folder.")])
 
     copy_sources(folder)
     print(f"Wrote the book's sources to {folder}. In that folder, run: latentscale build")
+
+
+@contextmanager
+def _resumable() -> Iterator[None]:
+    try:
+        yield
+    except KeyboardInterrupt:
+        message = "Stopped. What was finished is kept, and the same command goes on from there."
+        print(f"\n{message}", file=sys.stderr)
+        raise
 
 
 def _selection(only: list[str] | None) -> dict[str, list[str]]:

@@ -1,37 +1,38 @@
 """Execute the book's chapters side by side, and keep their outputs for as long as they hold."""
 
+import json
 import re
 import shutil
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
-
-import nbformat
-from dask.system import CPU_COUNT
-from jupyter_cache import get_cache
-from jupyter_cache.base import CacheBundleIn
-from myst_nb.core.read import is_myst_markdown_notebook, read_myst_markdown_notebook
-from nbformat import NotebookNode
+from typing import Any
 
 from latentscale.errors import StudyError
 from latentscale.files import write_atomically
-from latentscale.fingerprint import digest
-from latentscale.progress import plain_console, progress_bar
+from latentscale.fingerprint import digest, fingerprint
+from latentscale.progress import counting, plain_console
 from latentscale.publishing import ASSETS
-from latentscale.study.jupyter import Kernels, NotebookError
+from latentscale.publishing.pages import read_notebook
+from latentscale.publishing.states import installed
+from latentscale.study.reads import Read
 
 # Whichever chapter first needs a kernel is told that it is being compiled. Readers need not be.
 _NOTICE = re.compile(r"latentscale: compiling .*\n?")
+_WATCHING = "latentscale.publishing.watching"
+_UNTIMED = 1.5  # seconds
 
 
 @dataclass(frozen=True)
 class Chapter:
-    """A page with code. Its `folder` is named after its code and all that the code can see."""
+    """A page with code. Its `folder` has the last execution, with a record of what that read."""
 
     page: Path
-    source: NotebookNode
+    source: Any
     folder: Path
 
     @property
@@ -42,88 +43,119 @@ class Chapter:
     def assets(self) -> Path:
         return self.folder / "assets"
 
+    @cached_property
+    def code(self) -> str:
+        return "\n".join(cell.source for cell in self.source.cells if cell.cell_type == "code")
 
-def read_notebook(page: Path) -> NotebookNode | None:
-    """A page as a notebook; None if it is plain Markdown."""
-    text = page.read_text(encoding="utf-8")
-    try:
-        if page.suffix == ".ipynb":
-            return nbformat.reads(text, as_version=4)
+    @cached_property
+    def key(self) -> str:
+        code = [(one.source, one.metadata) for one in self.source.cells if one.cell_type == "code"]
+        return digest(str(self.page), code, self.source.metadata.get("kernelspec"))
+
+    @cached_property
+    def record(self) -> dict[str, Any]:
+        with suppress(OSError, ValueError):
+            return json.loads((self.folder / "record.json").read_bytes())
+        return {}
+
+    @property
+    def seconds(self) -> float:
+        return self.record.get("seconds", _UNTIMED)
+
+
+def read_chapters(book: Path, pages: Sequence[Path], cache: Path) -> list[Chapter]:
+    """The pages that are notebooks."""
+    return [
+        Chapter(page, source, cache / digest(page.relative_to(book).as_posix()))
+        for page in pages
+        if (source := read_notebook(page)) is not None
+    ]
+
+
+def stale(chapters: Sequence[Chapter], state: Callable[[Read], str]) -> list[Chapter]:
+    """Those whose code, or anything that it read or called, has changed since it last ran."""
+    packages = set(installed())  # a further one changes nothing
+
+    def holds(chapter: Chapter, record: dict[str, Any]) -> bool:
         return (
-            read_myst_markdown_notebook(text, path=page)
-            if is_myst_markdown_notebook(text)
-            else None
+            record.get("key") == chapter.key
+            and chapter.executed.exists()
+            and packages.issuperset(record["installed"])
+            and all(state(tuple(read)) == was for read, was in record["reads"])
+            and fingerprint(*record["reach"]) == record["library"]
         )
-    except Exception as error:  # the readers' errors have no common base
-        raise StudyError(f"{page} is not a valid notebook: {error}") from None
+
+    return [chapter for chapter in chapters if not holds(chapter, chapter.record)]
 
 
-def read_chapters(pages: Sequence[Path], state: str, cache: Path) -> list[Chapter]:
-    """The pages that are notebooks. `state` is a digest of all that their code can see."""
-    chapters = []
-    for page in pages:
-        if (source := read_notebook(page)) is None:
-            continue
-        code = [(cell.source, cell.metadata) for cell in source.cells if cell.cell_type == "code"]
-        key = digest(state, str(page), code, source.metadata.get("kernelspec"))
-        chapters.append(Chapter(page, source, cache / key))
-    return chapters
+class Executor(ExitStack):
+    """Threads that each keep a kernel, whose environment has some `variables`."""
 
+    def __init__(self, variables: Mapping[str, str], workers: int) -> None:
+        from latentscale.study.jupyter import Kernels
 
-def execute_chapters(
-    chapters: Sequence[Chapter], environment: Mapping[str, str], workers: int | None
-) -> None:
-    """Execute those that have no outputs yet. One that raises does not stop the others."""
-    due = [chapter for chapter in chapters if not chapter.executed.exists()]
-    if not due:
-        return
-    console, failures = plain_console(), []
-    console.print(f"Executing {len(due)} of {len(chapters)} chapters")
-    kernels, threads = Kernels(), ThreadPoolExecutor(workers or CPU_COUNT)
-    try:
-        with progress_bar() as bar:
-            futures = [threads.submit(_execute, chapter, kernels, environment) for chapter in due]
-            for future in bar.track(as_completed(futures), total=len(due)):
+        super().__init__()
+        self._variables, self._workers = variables, workers
+        self._kernels, self._threads = Kernels(), ThreadPoolExecutor(workers)
+        self.callback(self._kernels.close)
+        self.callback(self._threads.shutdown, wait=False, cancel_futures=True)
+
+    def warm_up(self, chapters: Sequence[Chapter]) -> None:
+        """Start kernels for these chapters in the background, as the studies are still running."""
+
+        def start(chapter: Chapter) -> None:
+            with self._kernels.new(code=chapter.code):
+                pass
+
+        for chapter in _longest_first(chapters)[: self._workers]:
+            self._threads.submit(start, chapter)
+
+    def execute(self, chapters: Sequence[Chapter]) -> None:
+        """One that raises does not stop the others."""
+        failures, total = [], sum(chapter.seconds for chapter in chapters)
+        futures = {self._threads.submit(self._execute, c): c for c in _longest_first(chapters)}
+        with counting("chapters", len(chapters), total) as advance:
+            for future in as_completed(futures):
                 if failure := future.result():
                     failures.append(failure)
-                    console.print(f"Failed: {failure}")
-    finally:
-        threads.shutdown(wait=False, cancel_futures=True)
-        kernels.close()
-    if failures:
-        raise StudyError(f"{len(failures)} of {len(due)} chapters failed. First: {failures[0]}")
+                    plain_console().print(f"Failed: {failure}")
+                advance(futures[future].seconds)
+        if failures:
+            raise StudyError(
+                f"{len(failures)} of {len(chapters)} chapters failed. First: {failures[0]}"
+            )
+
+    def _execute(self, chapter: Chapter) -> str:
+        """Execute a chapter in its page's folder, and describe its failure if it fails."""
+        import nbformat
+
+        from latentscale.study.jupyter import NotebookError
+
+        shutil.rmtree(chapter.folder, ignore_errors=True)
+        chapter.assets.mkdir(parents=True)
+        notebook, variables = chapter.source, {**self._variables, ASSETS: str(chapter.assets)}
+        reads = chapter.folder / "reads.json"
+        try:
+            with self._kernels.new(None, variables, chapter.code, chapter.page.parent) as kernel:
+                started = time.perf_counter()
+                kernel.call_function(_WATCHING, "watch", chapter.code, str(chapter.assets))
+                kernel.run(notebook)
+                kernel.call_function(_WATCHING, "write_record", str(reads))
+        except NotebookError as error:
+            failed = chapter.folder / "failed.ipynb"
+            write_atomically(failed, nbformat.writes(notebook).encode())
+            return f"{chapter.page}: {' '.join(str(error).split())}\nSee {failed}"
+        for cell in (cell for cell in notebook.cells if "outputs" in cell):
+            cell.outputs = [o for o in cell.outputs if not _NOTICE.fullmatch(o.get("text", ""))]
+        notebook.metadata.seconds = seconds = time.perf_counter() - started
+        notebook.metadata.language_info = {"name": "python", "pygments_lexer": "ipython3"}
+        write_atomically(chapter.executed, nbformat.writes(notebook).encode())
+        record = json.loads(reads.read_bytes())
+        record |= {"key": chapter.key, "installed": installed(), "seconds": seconds}
+        write_atomically(chapter.folder / "record.json", json.dumps(record).encode())
+        reads.unlink()
+        return ""
 
 
-def fill_jupyter_cache(chapters: Sequence[Chapter], folder: Path) -> None:
-    """Make a cache of just these outputs, from which Jupyter Book takes them."""
-    shutil.rmtree(folder, ignore_errors=True)
-    cache = get_cache(folder)
-    for chapter in chapters:
-        notebook = nbformat.read(chapter.executed, as_version=4)
-        timing = {"execution_seconds": notebook.metadata.pop("seconds")}
-        bundle = CacheBundleIn(notebook, str(chapter.page), data=timing)
-        cache.cache_notebook_bundle(bundle, check_validity=False, overwrite=True)
-
-
-def _execute(chapter: Chapter, kernels: Kernels, environment: Mapping[str, str]) -> str:
-    """Execute a chapter, and describe its failure if it fails."""
-    shutil.rmtree(chapter.folder, ignore_errors=True)
-    chapter.assets.mkdir(parents=True)
-    notebook, variables = chapter.source, {**environment, ASSETS: str(chapter.assets)}
-    try:
-        with kernels.new(variables=variables, code=str(notebook.cells)) as kernel:
-            started = time.perf_counter()
-            kernel.run(notebook)
-    except NotebookError as error:
-        failed = chapter.folder / "failed.ipynb"
-        write_atomically(failed, nbformat.writes(notebook).encode())
-        return f"{chapter.page}: {' '.join(str(error).split())}\nSee {failed}"
-    for cell in notebook.cells:
-        if "outputs" in cell:
-            cell.outputs = [
-                out for out in cell.outputs if not _NOTICE.fullmatch(out.get("text", ""))
-            ]
-    notebook.metadata.seconds = time.perf_counter() - started
-    notebook.metadata.language_info = {"name": "python", "pygments_lexer": "ipython3"}
-    write_atomically(chapter.executed, nbformat.writes(notebook).encode())
-    return ""
+def _longest_first(chapters: Sequence[Chapter]) -> list[Chapter]:
+    return sorted(chapters, key=lambda chapter: -chapter.seconds)

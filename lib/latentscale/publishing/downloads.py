@@ -16,6 +16,7 @@ from latentscale.publishing.notebooks import standalone
 
 
 def setup(app: Sphinx) -> dict[str, bool]:
+    app.setup_extension("latentscale.publishing.outputs")
     app.add_config_value("latentscale_profile", "quick", "html")
     offer = partial(_offer_notebook, PlainMarkdown(Path(app.srcdir)))
     app.connect("html-page-context", offer, priority=100)  # before the theme's buttons

@@ -11,9 +11,8 @@ from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook, new_outp
 from latentscale.errors import StudyError
 from latentscale.messages import literal
 from latentscale.publishing import QUOTE
-from latentscale.publishing.chapters import read_notebook
 from latentscale.publishing.markup import PlainMarkdown
-from latentscale.publishing.pages import book_root, listed_pages
+from latentscale.publishing.pages import book_root, listed_pages, read_notebook
 
 _SETUP = """\
 # Needs latentscale with its [book] extra. Missing results are computed on first use.

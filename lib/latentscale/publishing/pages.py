@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from sphinx_external_toc.parsing import MalformedError, parse_toc_data
 
@@ -41,6 +42,22 @@ def chosen_pages(book: Path, names: Sequence[str]) -> list[Path]:
         inside = [path for path in files_in(book / name) if path.suffix in _PAGE_SUFFIXES]
         pages += inside or [_page(book, name)]
     return list(dict.fromkeys([*pages, *book.glob("references.md")]))
+
+
+def read_notebook(page: Path) -> Any:
+    """A page as a notebook; None if it is plain Markdown."""
+    import nbformat
+    from myst_nb.core.read import is_myst_markdown_notebook, read_myst_markdown_notebook
+
+    text = page.read_text(encoding="utf-8")
+    try:
+        if page.suffix == ".ipynb":
+            return nbformat.reads(text, as_version=4)
+        if is_myst_markdown_notebook(text):
+            return read_myst_markdown_notebook(text, path=page)
+    except Exception as error:  # the readers' errors have no common base
+        raise StudyError(f"{page} is not a valid notebook: {error}") from None
+    return None
 
 
 def _page(book: Path, name: str) -> Path:

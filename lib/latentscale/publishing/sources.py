@@ -9,7 +9,7 @@ from latentscale.files import checksum
 from latentscale.fingerprint import digest
 from latentscale.study.project import shipped_sources
 
-_GENERATED = ("__pycache__", ".ipynb_checkpoints", "_build", "_sources")
+GENERATED = ("__pycache__", ".ipynb_checkpoints", "_build", "_sources")
 
 
 def copy_sources(folder: Path) -> None:
@@ -32,7 +32,7 @@ def files_in(*folders: Path) -> Iterator[Path]:
     """The files under some folders, in order, without those that tools generate."""
     for folder in folders:
         for path in sorted(folder.rglob("*")):
-            if path.is_file() and not set(path.relative_to(folder).parts) & set(_GENERATED):
+            if path.is_file() and not set(path.relative_to(folder).parts) & set(GENERATED):
                 yield path
 
 

@@ -15,10 +15,12 @@ Examples
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 import pandas as pd
+from scipy.optimize import brentq
+from scipy.special import gammaincinv
 
 from latentscale.arrays import Floats, Ints
 from latentscale.errors import ModelError
@@ -35,6 +37,10 @@ DISPERSIONS = ("sqrt_tau00", "sqrt_tau11", "tau10")
 
 FORMULA = "y ~ X * W + (1 + X | cluster)"
 """The model that generated `Sample.to_frame()`, for `latentscale.fit`."""
+
+MAX_SIZE_CV = 2.0
+
+_SHAPES = (-4.0, 14.0)  # the logarithms of the most and the least skewed gamma's shape
 
 
 @dataclass(frozen=True)
@@ -98,6 +104,9 @@ class Population:
         Names the error's distribution, so that P(Y <= c) = F(threshold_c - eta).
     x_between : float
         The share of X's variance that lies between clusters.
+    size_cv : float
+        Makes the clusters unequal: the SD of their sizes over their mean. The sizes are 1 plus
+        quantiles of a gamma distribution, rounded so as to keep the mean.
     """
 
     probabilities: Sequence[float] = (0.5, 0.5)
@@ -107,6 +116,7 @@ class Population:
     x_mean: float = 0.1
     w_mean: float = -0.7
     x_between: float = 0.0
+    size_cv: float = 0.0
 
     def __post_init__(self) -> None:
         check_probabilities(self.probabilities)
@@ -118,6 +128,8 @@ class Population:
         link_named(self.link)
         if not 0 <= self.x_between <= 1:
             raise ModelError(f"x_between is a share from 0 to 1, not {self.x_between}.")
+        if not 0 <= self.size_cv <= MAX_SIZE_CV:
+            raise ModelError(f"size_cv runs from 0 to {MAX_SIZE_CV:g}, not {self.size_cv}.")
 
     @cached_property
     def thresholds(self) -> Floats:
@@ -155,8 +167,8 @@ class Population:
         cluster_size: int | Sequence[int] | Ints,
         rng: np.random.Generator | int | None = None,
     ) -> Sample:
-        """Draw a sample. `cluster_size` is one size or one per cluster; `rng` may be a seed."""
-        cluster = _memberships(clusters, cluster_size)
+        """Draw a sample. `cluster_size` is the mean, or one per cluster; `rng` may be a seed."""
+        cluster = _memberships(clusters, cluster_size, self.size_cv)
         rng = np.random.default_rng(rng)
         by_cluster = rng.standard_normal((clusters, 4))
         intercept, slope = (by_cluster[:, :2] @ self._root.T)[cluster].T
@@ -200,11 +212,33 @@ def check_covariance(covariance: Sequence[Sequence[float]]) -> None:
         raise ModelError("The covariance matrix implies a correlation beyond 1 or -1.")
 
 
-def _memberships(clusters: int, cluster_size: int | Sequence[int] | Ints) -> Ints:
+def _memberships(clusters: int, cluster_size: int | Sequence[int] | Ints, size_cv: float) -> Ints:
     sizes = np.asarray(cluster_size)
     if not isinstance(clusters, int | np.integer) or clusters < 1:
         raise ModelError(f"clusters must be a positive whole number, not {clusters!r}.")
     if sizes.dtype.kind not in "iu" or sizes.shape not in ((), (clusters,)) or sizes.min() < 1:
         raise ModelError("cluster_size must be a positive whole number, or one per cluster.")
     check_size(clusters, sizes.mean())
+    if size_cv and sizes.ndim:
+        raise ModelError("With size_cv, cluster_size is the mean: give one number.")
+    if size_cv:
+        sizes = unequal_sizes(clusters, int(sizes), size_cv)
     return np.repeat(np.arange(clusters, dtype=np.int64), sizes)
+
+
+@lru_cache(maxsize=64)
+def unequal_sizes(clusters: int, mean: int, size_cv: float) -> Ints:
+    """Each cluster has one row, and the others are shared out with the SD that is asked for."""
+    levels, spare = (np.arange(clusters) + 0.5) / clusters, clusters * (mean - 1)
+
+    def shares(log_shape: float) -> Floats:
+        quantiles = gammaincinv(np.exp(log_shape), levels)
+        return spare * quantiles / quantiles.sum()
+
+    def excess(log_shape: float) -> float:
+        return shares(log_shape).std() - size_cv * mean
+
+    if excess(_SHAPES[0]) < 0:
+        raise ModelError(f"{clusters} clusters with a mean size of {mean} cannot vary that much.")
+    log_shape = brentq(excess, *_SHAPES) if excess(_SHAPES[1]) < 0 else _SHAPES[1]
+    return 1 + np.diff(np.rint(shares(log_shape).cumsum()), prepend=0).astype(np.int64)

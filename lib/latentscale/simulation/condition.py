@@ -6,9 +6,16 @@ from typing import Annotated, Any, Self
 from pydantic import AfterValidator, BaseModel, Field, FiniteFloat, model_validator
 
 from latentscale.errors import LatentScaleError
-from latentscale.simulation import check_size
-from latentscale.simulation.bauer_sterba import Population, check_covariance
+from latentscale.estimators.links import LinkName
+from latentscale.simulation import Label, check_size
+from latentscale.simulation.bauer_sterba import (
+    MAX_SIZE_CV,
+    Population,
+    check_covariance,
+    unequal_sizes,
+)
 from latentscale.simulation.categories import check_probabilities
+from latentscale.simulation.fitting import ESTIMATORS
 
 
 def _checked_by(check: Callable[[Any], object]) -> AfterValidator:
@@ -28,8 +35,9 @@ class Condition(BaseModel):
     clusters: int = Field(ge=4)
     cluster_size: int = Field(ge=2)
     categories: int
-    shape: str
-    random_effect_size: str
+    shape: Label
+    random_effect_size: Label
+    effect_size: Label
     probabilities: Annotated[list[float], _checked_by(check_probabilities)]
     covariance: Annotated[list[list[float]], _checked_by(check_covariance)]
     gamma10: FiniteFloat
@@ -37,6 +45,9 @@ class Condition(BaseModel):
     gamma11: FiniteFloat
     x_mean: FiniteFloat
     w_mean: FiniteFloat
+    link: LinkName = "logit"
+    x_between: float = Field(0.0, ge=0, lt=1)
+    size_cv: float = Field(0.0, ge=0, le=MAX_SIZE_CV)
 
     @model_validator(mode="after")
     def _fits_together(self) -> Self:
@@ -46,10 +57,17 @@ class Condition(BaseModel):
                 f"not {len(self.probabilities)}."
             )
         check_size(self.clusters, self.cluster_size)
+        if self.size_cv:
+            unequal_sizes(self.clusters, self.cluster_size, self.size_cv)
         return self
 
     def population(self) -> Population:
         """The model that this condition draws from."""
         coefficients = (self.gamma10, self.gamma01, self.gamma11)
-        means: dict[str, Any] = {"x_mean": self.x_mean, "w_mean": self.w_mean}
-        return Population(self.probabilities, self.covariance, coefficients, **means)
+        others = self.model_dump(include={"link", "x_mean", "w_mean", "x_between", "size_cv"})
+        return Population(self.probabilities, self.covariance, coefficients, **others)
+
+    def check_estimator(self, name: str) -> None:
+        """Refuse one that cannot fit this outcome."""
+        if name in ESTIMATORS:
+            ESTIMATORS[name].check(self.categories)

@@ -1,7 +1,7 @@
 """Fit a simulated sample by a named estimator, and report it as rows of a study's results."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from time import process_time
 from typing import Any, NamedTuple
@@ -18,10 +18,9 @@ from latentscale.simulation.bauer_sterba import (
     Sample,
     dispersions,
 )
+from latentscale.simulation.own_fits import Numbers, own_fit, with_interval
 from latentscale.statuses import CONVERGED
-from latentscale.uncertainty.intervals import critical_value
 
-_Z95 = float(critical_value(0.05))
 _NAN = math.nan
 
 
@@ -33,6 +32,11 @@ class Estimator:
     method: str
     options: Mapping[str, Any] = field(default_factory=dict)
     link: str = "logit"
+
+    def check(self, categories: int) -> None:
+        """Refuse an outcome that it cannot fit."""
+        if self.family == "binary" and categories != 2:
+            raise StudyError(f"{self.method} is for binary outcomes, not {categories} categories.")
 
 
 ESTIMATORS = {
@@ -81,31 +85,35 @@ def fit_rows(
     sample: Sample,
     name: str,
     replication: int,
-    estimators: Mapping[str, Estimator] = ESTIMATORS,
+    estimators: Mapping[str, Estimator | Callable[..., Any]] = ESTIMATORS,
 ) -> list[Row]:
     """Fit `sample` by the estimator called `name`, on the scale of the population's latent error.
 
     Linear estimates are multiplied by sqrt(variance of that error / residual variance), and have
     no thresholds. A fit under another link is rescaled by the ratio of the two errors' SDs. A
-    fit that did not converge has its rows too, with its status.
+    fit that did not converge has its rows too, with its status. For an estimator that is a
+    function, see `own_fits.own_fit`.
     """
-    estimator = estimators[name]
-    if estimator.family == "binary" and sample.categories != 2:
-        raise StudyError(f"{name} is for binary outcomes, not {sample.categories} categories.")
-    names = (*FIXED_EFFECTS, *DISPERSIONS) if estimator.family == "linear" else population.truth
-    values = errors = [_NAN] * len(names)
-    status, seconds = "failed", 0.0
-    if sample.n_observed > 1:
+    estimator, truth = estimators[name], population.truth
+    if isinstance(estimator, Estimator):
+        estimator.check(sample.categories)
+    linear = isinstance(estimator, Estimator) and estimator.family == "linear"
+    names = (*FIXED_EFFECTS, *DISPERSIONS) if linear else truth
+    found: dict[str, Numbers] = dict.fromkeys(names, with_interval(_NAN))
+    status, started = "failed", process_time()
+    if sample.n_observed > 1 and isinstance(estimator, Estimator):
         problem = sample.problem(estimator.family, estimator.link)
-        started = process_time()
         fit = estimate(problem, estimator.method, **estimator.options)
-        status, seconds = fit.record.status, process_time() - started
-        values, errors = _on_latent_scale(fit, estimator, population)
-    empty = sample.n_observed < sample.categories
+        status, (values, errors) = fit.record.status, _on_latent_scale(fit, estimator, population)
+        found = dict(zip(names, map(with_interval, values, errors), strict=True))
+    elif sample.n_observed > 1 and callable(estimator):
+        status, own = own_fit(estimator, name, population, sample)
+        found |= own
+    seconds, empty = process_time() - started, sample.n_observed < sample.categories
     return [
-        Row(replication, name, parameter, population.truth[parameter], value, se,
-            value - _Z95 * se, value + _Z95 * se, status in CONVERGED, status, empty, seconds)
-        for parameter, value, se in zip(names, values, errors, strict=True)
+        Row(replication, name, parameter, truth[parameter], *numbers,
+            status in CONVERGED, status, empty, seconds)
+        for parameter, numbers in found.items()
     ]  # fmt: skip
 
 

@@ -1,5 +1,6 @@
 """Batches of a condition's replications: those that are stored, their rows, and the gaps."""
 
+import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,6 +10,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
+
+NUMBERS = ("truth", "estimate", "se", "ci_low", "ci_high")
+IDENTIFIERS = ("replication", "estimator", "parameter")
+COLUMNS = (*IDENTIFIERS, *NUMBERS, "converged", "status")
+METADATA = b"latentscale"
 
 
 @dataclass(frozen=True)
@@ -41,14 +47,26 @@ class Chunk:
         return self.path.with_suffix(".ipynb")
 
 
+def to_parquet(table: pa.Table, about: dict[str, Any]) -> bytes:
+    """A file of the store."""
+    file = pa.BufferOutputStream()
+    described = table.replace_schema_metadata({METADATA: json.dumps(about)})
+    pq.write_table(described, file, compression="zstd")
+    return file.getvalue().to_pybytes()
+
+
+def batches(chunks: Sequence[Chunk]) -> list[Batch]:
+    return [chunk.batch for chunk in chunks]
+
+
 def missing(
-    chunks: Sequence[Chunk], estimators: Sequence[str], replications: int, start: int = 1
+    held: Sequence[Batch], estimators: Sequence[str], replications: int, start: int = 1
 ) -> list[Batch]:
-    """The batches from `start` on that `chunks` lack. Estimators with the same gap share one."""
+    """The batches from `start` on that are not `held`. Estimators with the same gap share one."""
     gaps: dict[tuple[int, int], list[str]] = {}
     for name in estimators:
         lacking = (np.arange(1, replications + 1) >= start).astype(np.int8)
-        for batch in (chunk.batch for chunk in chunks):
+        for batch in held:
             if name in batch.estimators:
                 lacking[batch.first - 1 : batch.last] = 0
         edges = np.flatnonzero(np.diff(lacking, prepend=0, append=0))

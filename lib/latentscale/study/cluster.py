@@ -13,7 +13,7 @@ from dask.system import CPU_COUNT
 from distributed import Client, LocalCluster
 
 from latentscale.errors import StudyError
-from latentscale.fingerprint import fingerprint, library_modules
+from latentscale.fingerprint import library_fingerprint
 
 _PATIENCE = 10
 """Seconds to wait for a scheduler to answer, and again for it to have a worker."""
@@ -77,8 +77,8 @@ def remote_cluster(address: str) -> Iterator[Client]:
             client.wait_for_workers(1, timeout=_PATIENCE)
         except TimeoutError:
             raise StudyError(f"The Dask scheduler at {address} has no workers") from None
-        ours = library_digest()
-        for worker, theirs in client.run(library_digest, on_error="return").items():
+        ours = library_fingerprint()
+        for worker, theirs in client.run(library_fingerprint, on_error="return").items():
             if theirs != ours:
                 detail = f" ({theirs!r})" if isinstance(theirs, Exception) else ""
                 raise StudyError(
@@ -86,8 +86,3 @@ def remote_cluster(address: str) -> Iterator[Client]:
                     "Install the same version there, with the [book] extra, and restart it."
                 )
         yield client
-
-
-def library_digest() -> str:
-    """A digest of all the library's code."""
-    return fingerprint(library_modules())

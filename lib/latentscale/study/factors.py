@@ -45,15 +45,27 @@ class FactorGrid:
             for axis in self.axes
             for name in axis[0].levels
         }
-        # The entry of the params file under which each factor stands.
+        # The entry of the params file under which each factor or carried value stands.
         self.entries = {
             name: key
             for key, axis in zip(factors, self.axes, strict=True)
-            for name in axis[0].levels
+            for part in axis
+            for name in part.origins
         }
         self.names: dict[str, str] = {}
         for axis in self.axes:
             self.claim({name: key for part in axis for name, key in part.origins.items()})
+
+    @property
+    def tables(self) -> list[list[dict[str, Any]]]:
+        """The levels of each axis that carries values, as rows `with` those values."""
+        rows = ([part.levels | {"with": part.values} for part in axis] for axis in self.axes)
+        return [table for table in rows if any(row["with"] for row in table)]
+
+    def values_of(self, name: str) -> list[Any]:
+        """What a factor, or a value that levels carry, can be."""
+        parts = (part.levels | part.values for axis in self.axes for part in axis)
+        return [part[name] for part in parts if name in part]
 
     def claim(self, origins: Mapping[str, str]) -> None:
         """Take note of names and their keys, refusing any that is malformed or taken."""

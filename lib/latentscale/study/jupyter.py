@@ -1,6 +1,5 @@
-"""Jupyter kernels. Each notebook gets a new process, so no state passes from one to the next."""
+"""Jupyter kernels, each of which runs one notebook after another from a clean slate."""
 
-import json
 import os
 import re
 import secrets
@@ -8,7 +7,7 @@ import subprocess
 import sys
 import tempfile
 import threading
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from queue import Empty
@@ -21,13 +20,11 @@ from jupyter_core.utils import run_sync
 from nbclient import NotebookClient
 from nbclient.exceptions import CellExecutionError, DeadKernelError
 from nbformat import NotebookNode
-from nbformat.v4 import new_code_cell, new_notebook
 
-from latentscale.study import ipykernel_forks
-
-_FORKS = hasattr(os, "fork")
 _LONGEST_SOCKET_PATH = 100  # in bytes
-_SETS_UP_IMPORTS = re.compile(r"\b(environ|putenv|sys\.path)\b")  # too late in a forked kernel
+_CLEAN_SLATE = "latentscale.study.clean_slate"
+# Such code may be preparing an import, or setting up IPython, so it gets a kernel to itself.
+_SETS_UP = re.compile(rb"\b(environ|putenv|sys\.path|get_ipython)\b|^\s*%\w", re.MULTILINE)
 _POLL = 0.01
 _VARIABLES = {
     **{f"{name}_NUM_THREADS": "1" for name in ("OMP", "OPENBLAS", "MKL", "NUMBA")},
@@ -54,27 +51,38 @@ class JupyterKernel(AsyncKernelClient):
             return self.process.is_running() and self.process.status() != psutil.STATUS_ZOMBIE
         return False
 
-    def run(self, notebook: NotebookNode, cells: slice = slice(None), history: bool = True) -> None:
+    def run(self, notebook: NotebookNode, cells: slice = slice(None)) -> None:
         """Fill in the outputs of a notebook's cells, or raise `NotebookError`."""
         client = NotebookClient(notebook, record_timing=False)
         client.kc = self
         client.reset_execution_trackers()
         try:
             for index, cell in list(enumerate(notebook.cells))[cells]:
-                client.execute_cell(cell, index, store_history=history)
+                client.execute_cell(cell, index)
         except CellExecutionError as error:
             raise NotebookError(f"{error.ename}: {error.evalue}") from None
         except DeadKernelError:
             raise NotebookError("its kernel died", died=True) from None
 
     def call(self, code: str) -> None:
-        """Execute code that is no part of the notebook."""
-        self.run(new_notebook(cells=[new_code_cell(code)]), history=False)
+        """Execute code that is no part of the notebook, or raise `NotebookError`."""
+        run_sync(self._call)(code)
 
-    def call_function(self, function: Any, *arguments: str) -> None:
-        """Call one of the library's functions there. The arguments are Python source."""
-        name = function.__name__
-        self.call(f"from {function.__module__} import {name}; {name}({', '.join(arguments)})")
+    def call_function(self, module: str, name: str, *arguments: Any) -> None:
+        """Call one of the library's functions there, with plain values."""
+        self.call(f"__import__({module!r}, fromlist=['']).{name}(*{arguments!a})")
+
+    async def _call(self, code: str) -> None:
+        asked = self.execute(code, silent=True, stop_on_error=False)
+        while await self.is_alive():
+            with suppress(Empty):
+                reply = await self.get_shell_msg(timeout=0.5)
+                if reply["parent_header"].get("msg_id") != asked:
+                    continue
+                if (content := reply["content"])["status"] != "ok":
+                    raise NotebookError(f"{content.get('ename')}: {content.get('evalue')}")
+                return
+        raise NotebookError("its kernel died", died=True)
 
     async def _connect(self) -> None:
         """Wait until the kernel answers and its output arrives, sooner than `wait_for_ready`."""
@@ -91,14 +99,12 @@ class JupyterKernel(AsyncKernelClient):
 
 
 class Kernels:
-    """Starts kernels, for any number of threads. They end with the process that started them."""
+    """Keeps a kernel for each thread that asks. They end with the process that started them."""
 
     def __init__(self) -> None:
         self.closed = False
-        self._forks: subprocess.Popen[str] | None = None
-        self._modules: dict[str, None] = {}  # those that kernels have needed, in order
-        self._sent = 0
-        self._running: set[psutil.Process] = set()
+        self._idle: dict[int, JupyterKernel] = {}  # by thread, as each has its own event loop
+        self._folders: dict[JupyterKernel, tempfile.TemporaryDirectory[str]] = {}
         self._lock = threading.Lock()
 
     @contextmanager
@@ -106,76 +112,63 @@ class Kernels:
         self,
         files: Mapping[str, bytes] | None = None,
         variables: Mapping[str, str] | None = None,
-        modules: Iterable[str] = (),
         code: str = "",
+        folder: Path | None = None,
     ) -> Iterator[JupyterKernel]:
-        """A kernel for `code` that imports `modules`, in a folder that holds only `files`."""
-        with tempfile.TemporaryDirectory(prefix="ls-", ignore_cleanup_errors=True) as name:
-            folder = Path(name)
-            (work := folder / "work").mkdir()
-            for file, content in (files or {}).items():
-                (work / file).write_bytes(content)
-            kernel = JupyterKernel(connection_file=_connection_file(folder))
-            kernel.load_connection_file()
-            arguments = ["-f", kernel.connection_file, "--HistoryManager.enabled=False"]
-            afresh = not _FORKS or bool(_SETS_UP_IMPORTS.search(code))
-            with self._lock:
-                self._modules |= dict.fromkeys(modules)
-                process = self._start(work, arguments, dict(variables or {}), afresh)
-                self._running.add(process)
-            kernel.folder, kernel.process = folder, process
-            try:
-                run_sync(kernel._connect)()
+        """A clean kernel for `code`, at work in `folder` or else in one that holds only `files`."""
+        own = {path.stem: path.read_bytes() for path in folder.glob("*.py")} if folder else {}
+        modules = [text for name, text in own.items() if name in code]
+        modules += [text for name, text in (files or {}).items() if name.endswith(".py")]
+        shared = not any(map(_SETS_UP.search, [code.encode(), *modules]))
+        kernel = (shared and self._idle.pop(threading.get_ident(), None)) or self._start()
+        try:
+            with tempfile.TemporaryDirectory(dir=kernel.folder, ignore_cleanup_errors=True) as work:
+                for name, content in (files or {}).items():
+                    Path(work, name).write_bytes(content)
+                order = str(folder or work), dict(variables or {}), code, shared
+                kernel.call_function(_CLEAN_SLATE, "begin", *order)
                 yield kernel
-                listed = folder / "modules.json"
-                kernel.call_function(ipykernel_forks.list_installed_modules, repr(str(listed)))
-                with self._lock:
-                    self._modules |= dict.fromkeys(json.loads(listed.read_bytes()))
-            finally:
-                self._end(process)
+                with suppress(NotebookError):  # the notebook's own work is sound
+                    kernel.call_function(_CLEAN_SLATE, "finish")
+                    if shared:
+                        self._idle[threading.get_ident()] = kernel
+        finally:
+            if kernel is not self._idle.get(threading.get_ident()):
+                self._end(kernel)
                 kernel.stop_channels()
 
     def close(self) -> None:
         """End every kernel, busy or not, and start no more."""
         with self._lock:
             self.closed = True
-            for process in list(self._running):
-                self._end(process)
-            if self._forks:
-                self._forks.kill()
-                self._forks.communicate()
-                self._forks = None
+        for kernel in list(self._folders):
+            self._end(kernel)
+        while self._idle:
+            self._idle.popitem()[1].stop_channels()
 
-    def _end(self, process: psutil.Process) -> None:
-        self._running.discard(process)
+    def _end(self, kernel: JupyterKernel) -> None:
         with suppress(psutil.NoSuchProcess):
-            process.kill()
+            kernel.process.kill()
+        if folder := self._folders.pop(kernel, None):
+            folder.cleanup()
 
-    def _start(
-        self, work: Path, arguments: list[str], variables: dict[str, str], afresh: bool
-    ) -> psutil.Process:
-        if self.closed:
-            raise NotebookError("the run was stopped")
+    def _start(self) -> JupyterKernel:
         environment = os.environ | _VARIABLES
         environment.pop("MALLOC_TRIM_THRESHOLD_", None)  # Dask sets it, and it slows NumPy down
-        if afresh:
-            command = [sys.executable, "-m", "ipykernel_launcher", *arguments]
-            quiet: dict[str, Any] = dict.fromkeys(("stdout", "stderr"), subprocess.DEVNULL)
-            started = launch_kernel(command, env=environment | variables, cwd=str(work), **quiet)
-            return psutil.Process(started.pid)
-        if self._forks is None or self._forks.poll() is not None:
-            self._sent, self._forks = 0, subprocess.Popen(
-                [sys.executable, "-P", "-m", ipykernel_forks.__name__],
-                stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL,
-                env=environment, text=True, start_new_session=True,
-            )  # fmt: skip
-        modules, self._sent = list(self._modules)[self._sent :], len(self._modules)
-        request = {"folder": str(work), "arguments": arguments, "variables": variables}
-        try:
-            print(json.dumps(request | {"modules": modules}), file=self._forks.stdin, flush=True)
-            return psutil.Process(int(self._forks.stdout.readline()))  # type: ignore[union-attr]
-        except (OSError, ValueError, psutil.NoSuchProcess):
-            raise NotebookError("its kernel died on starting", died=True) from None
+        quiet: dict[str, Any] = dict.fromkeys(("stdout", "stderr"), subprocess.DEVNULL)
+        with self._lock:
+            if self.closed:
+                raise NotebookError("the run was stopped")
+            folder = tempfile.TemporaryDirectory(prefix="ls-", ignore_cleanup_errors=True)
+            kernel = JupyterKernel(connection_file=_connection_file(Path(folder.name)))
+            kernel.load_connection_file()
+            command = [sys.executable, "-m", "ipykernel_launcher", "-f", kernel.connection_file]
+            command += ["--HistoryManager.enabled=False"]
+            started = launch_kernel(command, env=environment, cwd=folder.name, **quiet)
+            kernel.folder, kernel.process = Path(folder.name), psutil.Process(started.pid)
+            self._folders[kernel] = folder
+        run_sync(kernel._connect)()
+        return kernel
 
 
 def _connection_file(folder: Path) -> str:

@@ -3,7 +3,8 @@
 import os
 import subprocess
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from operator import attrgetter
 from typing import Any
 
 import pandas as pd
@@ -11,12 +12,14 @@ import pyarrow as pa
 
 from latentscale.errors import StudyError
 from latentscale.messages import unknown
+from latentscale.progress import QUIET
 from latentscale.study.adoption import offers
-from latentscale.study.chunks import Chunk, chunk_rows, missing
+from latentscale.study.chunks import IDENTIFIERS, Chunk, batches, chunk_rows, missing
 from latentscale.study.factors import Combination, Level, Selection
+from latentscale.study.jobs import lacking
 from latentscale.study.params import Scope, Study, load_study
 from latentscale.study.project import RUN_MISSING
-from latentscale.study.rows import IDENTIFIERS
+from latentscale.study.reads import unrecorded
 from latentscale.study.store import Store
 
 _Path = str | os.PathLike[str]
@@ -38,7 +41,8 @@ def load_results(
     Parameters
     ----------
     params_file : str or Path
-        A path, or the name of one of the book's studies.
+        A path, or the name of one of the book's studies. "original/NAME" has only the conditions
+        and estimators that the book's text describes, whatever you have added or changed.
     profile : str, optional
         By default the one being built, and otherwise "quick".
     replications : int, optional
@@ -63,13 +67,26 @@ def load_results(
     for name in names:
         if name not in study.estimators:
             raise StudyError(f"{study.path}: {unknown('estimator', name, study.estimators)}")
+    return rows_of(scope, attrgetter("levels"), names, parameters, columns, results)
+
+
+def rows_of(
+    scope: Scope,
+    levels: Callable[[Combination], Mapping[str, Level]],
+    estimators: Sequence[str],
+    parameters: Sequence[str] | None = None,
+    columns: Sequence[str] | None = None,
+    results: _Path | None = None,
+) -> pd.DataFrame:
+    """The results of some conditions, each under the columns that `levels` gives it."""
+    study = scope.study
     wanted = None if columns is None else list(dict.fromkeys([*IDENTIFIERS, *columns]))
     tables = [
-        chunk_rows(chunks, names, scope.replications, parameters, wanted)
-        for _, chunks in complete_chunks(scope, Store(study, results), names)
+        chunk_rows(chunks, estimators, scope.replications, parameters, wanted)
+        for _, chunks in complete_chunks(scope, Store(study, results), estimators)
     ]
-    frame = _join(tables, [condition.levels for condition in scope.conditions], study.factors)
-    frame["estimator"] = frame["estimator"].cat.set_categories(names)
+    frame = _join(tables, list(map(levels, scope.conditions)), study.factors)
+    frame["estimator"] = frame["estimator"].cat.set_categories(estimators)
     if absent := [name for name in columns or () if name not in frame]:
         raise StudyError(f"The results of {study.name} have no column {absent[0]!r}")
     return frame
@@ -94,9 +111,7 @@ def load_superseded(
             levels.append(stored | {"superseded": True, "key": key})
     if not tables:
         raise StudyError(f"{study.name} has no such superseded results")
-    factors = dict.fromkeys(name for row in levels for name in row)
-    found = {f: list(dict.fromkeys(row[f] for row in levels if f in row)) for f in factors}
-    return _join(tables, levels, found)
+    return _join(tables, levels, {})
 
 
 def executed_notebooks(
@@ -116,12 +131,11 @@ def complete_chunks(
 ) -> Iterator[tuple[Combination, list[Chunk]]]:
     """Each condition with its chunks, which are sure to cover the scope."""
     study = scope.study
+    if RUN_MISSING in os.environ:
+        _run_missing(scope, store)
     for condition in scope.conditions:
-        chunks, damaged = store.read(study.key_of(condition))
-        if missing(chunks, estimators, scope.replications) and RUN_MISSING in os.environ:
-            _run(scope, store)
-            chunks, damaged = store.read(study.key_of(condition))
-        if missing(chunks, estimators, scope.replications):
+        chunks, damaged = store.held(condition)
+        if missing(batches(chunks), estimators, scope.replications):
             cause = f"{damaged[0]} is damaged" if damaged else f"{store.root} lacks {condition}"
             usual = scope.replications == study.profiles[scope.profile].replications
             raise StudyError(
@@ -133,27 +147,39 @@ def complete_chunks(
         yield condition, chunks
 
 
-def _run(scope: Scope, store: Store) -> None:
+@unrecorded()
+def _run_missing(scope: Scope, store: Store) -> None:
     """Run a study in a process of its own, which keeps Dask out of the caller's."""
+    if not lacking(scope, store):
+        return
     options = ["--profile", scope.profile, "--replications", str(scope.replications)]
     options += ["--results", str(store.root), *os.environ[RUN_MISSING].split()]
     command = [sys.executable, "-m", "latentscale.cli", "run", str(scope.study.path), *options]
-    if (ended := subprocess.run(command, capture_output=True, text=True)).returncode:
-        raise StudyError("\n".join(ended.stderr.splitlines()[-2:]))
+    lines = []
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, errors="replace") as run:
+        for line in run.stderr or ():
+            lines.append(line.rstrip())
+            if QUIET not in os.environ:  # each line takes the place of the last
+                print(f"\r{lines[-1]:{max(map(len, lines))}}", end="", flush=True)
+    if QUIET not in os.environ:
+        print()
+    if run.returncode:
+        raise StudyError("\n".join(lines[-2:]))
 
 
 def _join(
     tables: list[pa.Table],
     levels: Sequence[Mapping[str, Level]],
-    factors: Mapping[str, list[Level]],
+    orders: Mapping[str, list[Level]],
 ) -> pd.DataFrame:
     """Stack the conditions' tables under their levels. `tables` is emptied, to save memory."""
     lengths = [len(table) for table in tables]
     stacked = pa.concat_tables(tables, promote_options="permissive")
     tables.clear()
     columns: dict[str, Any] = {}
-    for name, known in factors.items():
+    for name in dict.fromkeys(name for row in levels for name in row):
         values = pd.Series([row.get(name) for row in levels])
+        known = orders.get(name) or list(dict.fromkeys(row[name] for row in levels if name in row))
         if any(isinstance(level, str) for level in known):
             values = values.astype(pd.CategoricalDtype(known)).cat.remove_unused_categories()
         columns[name] = values.array.repeat(lengths)

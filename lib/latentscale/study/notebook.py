@@ -1,56 +1,55 @@
 """The parameterised notebook of a study: where it is, what it computes and what it accepts."""
 
+import json
 import re
-from collections.abc import Sequence
+from functools import cached_property, lru_cache
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
-from pydantic import BaseModel, ValidationError
-
-from latentscale.errors import LatentScaleError, StudyError
-from latentscale.fingerprint import digest, digest_source, fingerprint
-from latentscale.messages import unknown
-from latentscale.study.factors import Combination
+from latentscale.errors import StudyError
+from latentscale.study.parameters_cell import without_defaults
 from latentscale.study.project import find_project, require_book_extra, shipped_sources
+from latentscale.syntax import Part, whole
 
-_WORKER = "latentscale.study.worker"  # executes every notebook, and hands its rows to `rows`
+_STORING = whole("from latentscale.study.rows import hand_over; hand_over()")  # for every notebook
+
+
+class Declarations(NamedTuple):
+    """What a notebook accepts."""
+
+    model: Any
+    estimators: list[str]
+    takes_own: bool
+    """Whether a reader's functions can be estimators too."""
 
 
 class ConditionNotebook:
     """A MyST notebook that keeps the contract in `docs/formats.md`."""
 
-    node: Any
-    """The notebook itself."""
-    computing: list[Any]
-    """Its cells up to the last one of code that is not tagged `report`."""
-    modules: list[str]
-    """The library's names that those import, and the code that runs them and stores their rows."""
-    code: str
-    """A digest of those cells and of the library's code behind them."""
+    program: list[Part]
+    """Its code up to the last cell that is not tagged `report`, and that which stores its rows."""
 
     def __init__(self, path: Path) -> None:
         require_book_extra()
-        import jupytext
-
         self.path = path
         try:
-            self.node = jupytext.read(path, fmt="md:myst")
+            self._json = _as_json(path.read_text(encoding="utf-8"))
         except Exception as error:  # jupytext's errors have no common base
             raise StudyError(f"notebook: cannot read {path}: {error}") from None
+        self._cells = cells = json.loads(self._json)["cells"]
         for tag in ("declarations", "parameters"):
             if not self._source(tag):
                 raise StudyError(f"notebook: {path} has no cell tagged {tag!r}")
-        code = [at for at, cell in enumerate(self.node.cells) if cell.cell_type == "code"]
-        last = max(at for at in code if "report" not in _tags(self.node.cells[at]))
-        self.computing = self.node.cells[: last + 1]
-        source = "\n".join(self.node.cells[at].source for at in code if at <= last)
+        code = [cell for cell in cells if cell["cell_type"] == "code"]
+        last = max(at for at, cell in enumerate(code) if "report" not in _tags(cell))
+        self._reports = len(cells) - 1 - cells.index(code[last])
         try:
-            cells, imported = digest_source(source)
+            for cell in (cell for cell in code if "parameters" in _tags(cell)):
+                cell["source"] = without_defaults(cell["source"])
+            self.program = [_program("\n".join(c["source"] for c in code[: last + 1])), _STORING]
         except SyntaxError as error:
             line = (error.text or "").strip()
             raise StudyError(f"notebook: {path} is not plain Python at {line!r}") from None
-        self.modules = sorted({_WORKER, *(n for n in imported if n.split(".")[0] == "latentscale")})
-        self.code = digest(cells, fingerprint(self.modules))
 
     @classmethod
     def find(cls, name: str, params_file: Path) -> Self:
@@ -63,45 +62,45 @@ class ConditionNotebook:
                 return cls(path)
         raise StudyError(f"notebook: there is no {name}.md beside this file or in {book}")
 
-    def check(
-        self, conditions: Sequence[Combination], settings: dict[str, Any], estimators: Sequence[str]
-    ) -> None:
-        """Refuse a key, a value or an estimator that the declarations do not allow."""
+    @property
+    def node(self) -> Any:
+        """The notebook as it is written."""
+        import jupytext
+
+        return jupytext.read(self.path, fmt="md:myst")
+
+    def to_run(self, report: bool) -> tuple[str, int]:
+        """As JSON for papermill, without its defaults, and how many cells at its end report."""
+        cells = self._cells[: None if report else len(self._cells) - self._reports]
+        return json.dumps(json.loads(self._json) | {"cells": cells}), self._reports * report
+
+    @cached_property
+    def declared(self) -> Declarations:
         declared: dict[str, Any] = {"__name__": __name__}
         try:
             exec(compile(self._source("declarations"), self.path, "exec"), declared)
-            model, offered = declared["Condition"], list(declared["ESTIMATORS"])
+            return Declarations(
+                declared["Condition"], list(declared["ESTIMATORS"]), "own_estimators" in declared
+            )
         except Exception as error:
             raise StudyError(
                 f"notebook: the declarations in {self.path} must define Condition and ESTIMATORS, "
                 f"but raised {error!r}"
             ) from None
-        for name in estimators:
-            if name not in offered:
-                raise StudyError(f"estimators: {unknown('estimator', name, offered)}")
-        for condition in conditions:
-            _check_condition(model, condition, settings)
 
     def _source(self, tag: str) -> str:
-        return "\n".join(cell.source for cell in self.node.cells if tag in _tags(cell))
+        return "\n".join(cell["source"] for cell in self._cells if tag in _tags(cell))
 
 
-def _tags(cell: Any) -> list[str]:
-    return cell.metadata.get("tags", []) if cell.cell_type == "code" else []
+def _tags(cell: dict[str, Any]) -> list[str]:
+    return cell["metadata"].get("tags", []) if cell["cell_type"] == "code" else []
 
 
-def _check_condition(model: type[BaseModel], condition: Combination, settings: dict) -> None:
-    origins = condition.origins | {name: f"settings.{name}" for name in settings}
-    for name, key in origins.items():
-        if name not in model.model_fields:
-            raise StudyError(f"{key}: {unknown('key', name, model.model_fields)}")
-    whole = f"the condition with {condition}"
-    try:
-        model.model_validate(condition.levels | condition.values | settings)
-    except ValidationError as error:
-        fault = error.errors()[0]
-        name, *within = [str(step) for step in fault["loc"]] or [whole]
-        key = ".".join([origins.get(name, name), *within])
-        raise StudyError(f"{key}: {fault['msg'].removeprefix('Value error, ')}") from None
-    except LatentScaleError as error:
-        raise StudyError(f"{whole}: {error}") from None
+_program = lru_cache(maxsize=64)(whole)
+
+
+@lru_cache(maxsize=64)
+def _as_json(text: str) -> str:
+    import jupytext
+
+    return json.dumps(jupytext.reads(text, fmt="md:myst"))

@@ -2,6 +2,7 @@
 
 import json
 import platform
+import sys
 import time
 from datetime import UTC, datetime
 from functools import cache
@@ -12,38 +13,28 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from latentscale import __version__
 from latentscale.errors import StudyError
 from latentscale.fingerprint import fingerprint
 from latentscale.statuses import CONVERGED
+from latentscale.study.chunks import COLUMNS, IDENTIFIERS, NUMBERS, to_parquet
 
-_NUMBERS = ("truth", "estimate", "se", "ci_low", "ci_high")
 _REQUIRED = ("replication", "estimator", "parameter", "estimate", "status")
-IDENTIFIERS = ("replication", "estimator", "parameter")
-COLUMNS = (*IDENTIFIERS, *_NUMBERS, "converged", "status")
-METADATA = b"latentscale"
+
+_library = cache(fingerprint)
 
 
-def hand_over(results: Any, order: str, destination: str) -> None:
-    """Write a notebook's `results` as Parquet. `order` is JSON that says what was asked for."""
-    asked = json.loads(order)
-    if fingerprint(asked.pop("modules")) != asked.pop("library"):
+def hand_over(order: str, destination: str) -> None:
+    """Write the notebook's `results` as Parquet. `order` is JSON that says what was asked for."""
+    asked, results = json.loads(order), vars(sys.modules["__main__"]).get("results")
+    if _library(*map(tuple, asked.pop("reach"))) != asked.pop("library"):
         raise StudyError("the worker's library code is not the code that the run started with")
     table = _to_arrow(_checked(results, asked))
     asked["seconds"] = time.time() - asked.pop("started")
     asked["created"] = datetime.now(UTC).isoformat(timespec="seconds")
     asked["versions"] = _versions()
     Path(destination).write_bytes(to_parquet(table, asked))
-
-
-def to_parquet(table: pa.Table, about: dict[str, Any]) -> bytes:
-    """A file of the store."""
-    file = pa.BufferOutputStream()
-    described = table.replace_schema_metadata({METADATA: json.dumps(about)})
-    pq.write_table(described, file, compression="zstd")
-    return file.getvalue().to_pybytes()
 
 
 def _checked(results: Any, asked: dict[str, Any]) -> pd.DataFrame:
@@ -65,9 +56,7 @@ def _checked(results: Any, asked: dict[str, Any]) -> pd.DataFrame:
     if "converged" not in results:
         results = results.assign(converged=results["status"].isin(list(CONVERGED)))
     extra = [name for name in results if name not in COLUMNS and name not in asked["levels"]]
-    types = dict.fromkeys(_NUMBERS, float) | dict.fromkeys(
-        ("estimator", "parameter", "status"), str
-    )
+    types = dict.fromkeys(NUMBERS, float) | dict.fromkeys(("estimator", "parameter", "status"), str)
     return results.reindex(columns=[*COLUMNS, *extra]).astype(
         types | {"replication": np.int32, "converged": bool}
     )
@@ -77,7 +66,7 @@ def _to_arrow(results: pd.DataFrame) -> pa.Table:
     """Types that can be joined across conditions: text is encoded, and a blank column has none."""
     columns = {}
     for name, column in results.items():
-        values = pa.array(column, from_pandas=name not in _NUMBERS)
+        values = pa.array(column, from_pandas=name not in NUMBERS)
         if values.null_count == len(values):
             values = pa.nulls(len(values))
         elif values.type in (pa.string(), pa.large_string()) or pa.types.is_dictionary(values.type):

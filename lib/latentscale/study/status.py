@@ -3,10 +3,11 @@
 import os
 from dataclasses import dataclass
 from html import escape
+from pathlib import Path
 
 import pandas as pd
 
-from latentscale.study.chunks import missing
+from latentscale.study.chunks import batches, missing
 from latentscale.study.params import Scope, load_study
 from latentscale.study.store import Store
 
@@ -37,7 +38,7 @@ def provenance(*params_files: str | os.PathLike[str], profile: str | None = None
         part = "" if count == len(study.conditions) else f" of {len(study.conditions):,}"
         where = f"each of {count:,}{part} conditions" if count > 1 else "one condition"
         sentences.append(
-            f"Results of params/{study.path.name} at the {scope.profile} profile: "
+            f"Results of params/{study.label}{study.path.suffix} at the {scope.profile} profile: "
             f"{scope.replications:,} replication{'s' * (scope.replications > 1)} in {where}, "
             f"seed {study.seed}."
         )
@@ -54,8 +55,8 @@ def progress(scope: Scope, store: Store) -> dict[str, object]:
     """How many conditions are complete, how many have adopted results, and the time they took."""
     study, complete, adopted, seconds, latest = scope.study, 0, 0, 0.0, ""
     for condition in scope.conditions:
-        chunks = store.read(study.key_of(condition))[0]
-        complete += not missing(chunks, study.estimators, scope.replications)
+        chunks = store.held(condition)[0]
+        complete += not missing(batches(chunks), study.estimators, scope.replications)
         used = [
             (chunk, batch)
             for chunk in chunks
@@ -78,14 +79,29 @@ def progress(scope: Scope, store: Store) -> dict[str, object]:
     }
 
 
+def study_status(params_file: Path, results: Path | None) -> str:
+    """What a store has of one study, once that has passed its checks."""
+    study = load_study(params_file)
+    study.check()
+    store = Store(study, results)
+    profiles = pd.DataFrame(progress(study.select(name), store) for name in study.profiles)
+    parts = [f"{study.name} in {store.root}\n{profiles.to_string(index=False)}"]
+    if profiles["adopted"].any():
+        parts += ["adopted: conditions with results that `latentscale verify` kept, not recomputed"]
+    if len(old := superseded(store)):
+        parts += [f"Superseded, each in {store.folder / '<key>'}\n{old.to_string(index=False)}"]
+    return "\n\n".join(parts)
+
+
 def superseded(store: Store) -> pd.DataFrame:
     """One row for each stored key that the params file and code no longer produce."""
+    codes = [program.code for program in store.study.programs]
     return pd.DataFrame(
         {
             "key": key,
             "condition": ", ".join(f"{k}={v}" for k, v in chunks[0].about["levels"].items()),
             "replications": max(chunk.batch.last for chunk in chunks),
-            "code": "same" if chunks[0].about["code"] == store.study.notebook.code else "other",
+            "code": "same" if chunks[0].about["code"] in codes else "other",
             "computed": max(chunk.about["created"] for chunk in chunks)[:10],
         }
         for key, chunks in store.superseded()

@@ -12,10 +12,10 @@ import pyarrow.parquet as pq
 from latentscale.errors import StudyError
 from latentscale.files import checksum, write_atomically
 from latentscale.progress import plain_console
-from latentscale.study.chunks import Batch, Chunk
+from latentscale.study.chunks import METADATA, Batch, Chunk
+from latentscale.study.factors import Combination
 from latentscale.study.params import Study
 from latentscale.study.project import default_results
-from latentscale.study.rows import METADATA
 
 FORMAT = 1
 
@@ -30,15 +30,33 @@ class Store:
         if self._marker.exists():
             self._check_format()
 
+    def keys(self) -> list[str]:
+        """Those that have any results."""
+        return sorted({path.parent.name for path in self.folder.glob("*/*.parquet")})
+
     def superseded(self) -> Iterator[tuple[str, list[Chunk]]]:
-        """The stored keys that no condition of the study has, each with its chunks."""
-        current = {self.study.key_of(condition) for condition in self.study.conditions}
-        for key in sorted({path.parent.name for path in self.folder.glob("*/*.parquet")} - current):
-            if chunks := self.read(key)[0]:
+        """The stored keys that neither the study nor its original has, each with its chunks."""
+        current = {
+            study.key_of(condition, program.code)
+            for study in filter(None, (self.study, self.study.original, self.study.copy))
+            for program in study.programs
+            for condition in study.conditions
+        }
+        for key in self.keys():
+            if key not in current and (chunks := self.read(key)[0]):
                 yield key, chunks
 
+    def held(self, condition: Combination) -> tuple[list[Chunk], list[Path]]:
+        """`read` for all of a condition's keys, of which an estimator from a file has its own."""
+        sound, damaged = [], []
+        for program in self.study.programs:
+            chunks, paths = self.read(self.study.key_of(condition, program.code))
+            sound += [one for one in chunks if {*one.batch.estimators} & {*program.estimators}]
+            damaged += paths
+        return sound, damaged
+
     def read(self, key: str) -> tuple[list[Chunk], list[Path]]:
-        """The sound chunks of a condition, and the paths of the damaged ones."""
+        """The sound chunks under a key, and the paths of the damaged ones."""
         sound, damaged = [], []
         for path in sorted((self.folder / key).glob("*.parquet")):
             try:

@@ -14,7 +14,8 @@ from latentscale.messages import plain
 from latentscale.progress import plain_console
 from latentscale.study.adoption import Offer, adopt, offers
 from latentscale.study.chunks import Batch, Chunk, chunk_rows
-from latentscale.study.dispatch import Job, Workers
+from latentscale.study.dispatch import Workers
+from latentscale.study.jobs import Job
 from latentscale.study.params import Study
 from latentscale.study.store import Store
 
@@ -38,7 +39,7 @@ def verify_studies(
     most = max((len(study.conditions) for study in studies), default=1)
     with Workers(workers, scheduler, most) as cluster:
         for store in (Store(study, results) for study in studies):
-            name, fits, moved = store.study.name, 0, list[str]()
+            name, fits, moved = store.study.label, 0, list[str]()
             for offered in offers(store):
                 if known := _contradiction(store, offered):
                     tell(f"{name}: some earlier results differ from present ones\n  {known}")
@@ -54,7 +55,7 @@ def verify_studies(
             elif moved:
                 tell("\n  ".join([f"{name}: nothing adopted, as results have moved", *moved]))
                 refused.append(name)
-            else:
+            elif not store.study.copy:
                 tell(f"{name}: nothing to adopt")
     if refused:
         raise StudyError(f"Results have moved in {', '.join(refused)}, and must be recomputed.")
@@ -115,32 +116,35 @@ def _contradiction(store: Store, offered: Sequence[Offer]) -> str | None:
     """A difference between offered fits and the same ones as the present code has stored them."""
     study = store.study
     for offer in offered:
-        present = store.read(study.key_of(offer.condition))[0]
-        if present and (change := first_change(_rows(offer.chunks, study), _rows(present, study))):
+        present = store.read(study.key_of(offer.condition, offer.program.code))[0]
+        if present and (change := first_change(_rows(offer, offer.chunks), _rows(offer, present))):
             return f"{offer.condition}: {change}"
     return None
 
 
-def _rows(chunks: Sequence[Chunk], study: Study) -> pd.DataFrame:
-    return chunk_rows(chunks, study.estimators, max(c.batch.last for c in chunks)).to_pandas()
+def _rows(offer: Offer, chunks: Sequence[Chunk]) -> pd.DataFrame:
+    last = max(chunk.batch.last for chunk in chunks)
+    return chunk_rows(chunks, offer.program.estimators, last).to_pandas()
 
 
 def _check(cluster: Workers, study: Study, offered: Sequence[Offer]) -> list[str]:
     """What has moved, in words."""
-    held = {study.key_of(one.condition): one for one in offered if one.parts}
+    held = {str(one.condition): _rows(one, one.chunks) for one in offered if one.parts}
     jobs = [
-        Job(key, one.condition, telling_fits(_rows(one.chunks, study))) for key, one in held.items()
+        Job(study, one.condition, one.program, telling_fits(held[str(one.condition)]))
+        for one in offered
+        if one.parts
     ]
     fits = sum(batch.fits for job in jobs for batch in job.batches)
-    plain_console().print(f"{study.name}: repeating {fits:,} fits of {len(jobs):,} conditions")
+    plain_console().print(f"{study.label}: repeating {fits:,} fits of {len(jobs):,} conditions")
     moved = []
-    with closing(cluster.execute(study, jobs, report=False)) as executions:
+    with closing(cluster.execute(jobs, report=False)) as executions:
         for job, execution in executions:
             if execution.failure:
                 moved.append(f"{job.condition}: the notebook failed: {execution.failure}")
             else:
                 new = pd.concat(pd.read_parquet(io.BytesIO(rows)) for rows in execution.rows)
-                if change := first_change(_rows(held[job.key].chunks, study), new):
+                if change := first_change(held[str(job.condition)], new):
                     moved.append(f"{job.condition}: {change}")
             if len(moved) == _MOST_NAMED:
                 return [*moved, "(the check stopped here)"]

@@ -11,10 +11,9 @@ import papermill
 from nbformat import NotebookNode
 from papermill.engines import Engine, NotebookExecutionManager, papermill_engines
 
-from latentscale.study.ipykernel_forks import start_again
 from latentscale.study.jupyter import JupyterKernel, Kernels, NotebookError
-from latentscale.study.parameters_cell import merge_parameters
-from latentscale.study.rows import hand_over
+
+_ROWS = "latentscale.study.rows"  # which only the kernel need import
 
 _kernels: dict[str, Kernels] = {}
 
@@ -30,8 +29,7 @@ class Task:
     reports: int
     """How many cells at its end only report. The results are taken before them."""
     batches: list[dict[str, Any]]
-    parameters: dict[str, Any]
-    """For papermill to inject, with a batch."""
+    """The parameters of each, for papermill to inject."""
     order: dict[str, Any]
     """What `rows.hand_over` checks and records, with a batch."""
 
@@ -40,15 +38,10 @@ class Task:
 class Execution:
     """The last notebook executed, with each batch's rows as Parquet or the cause of a failure."""
 
-    notebook: NotebookNode
+    notebook: str
+    """As JSON."""
     rows: list[bytes] = field(default_factory=list)
     failure: str = ""
-
-    @property
-    def notebook_file(self) -> bytes:
-        self.notebook.metadata.pop("papermill", None)  # a second copy of it and its parameters
-        merge_parameters(self.notebook)
-        return nbformat.writes(self.notebook).encode()
 
 
 class _OnKernel(Engine):
@@ -60,21 +53,19 @@ class _OnKernel(Engine):
 
 
 papermill_engines.register("latentscale", _OnKernel)
-# papermill cannot see `first, last = 1, 2` in a parameters cell, and would warn of both.
+# The parameters cell has lost the defaults that are injected, and papermill would warn of each.
 logging.getLogger("papermill").setLevel(logging.ERROR)
 
 
 def execute(task: Task, files: dict[str, bytes]) -> Execution:
     """Run a task, with its input `files`. If the kernel dies, try once more."""
-    kernels = _kernels.setdefault(task.run, Kernels())
-    code = task.notebook + "".join(str(files[name]) for name in files if name.endswith(".py"))
+    kernels, cells = _kernels.setdefault(task.run, Kernels()), json.loads(task.notebook)["cells"]
+    code = "\n".join(cell["source"] for cell in cells if cell["cell_type"] == "code")
     for retry in (True, False):
-        execution = Execution(nbformat.from_dict(json.loads(task.notebook)))
+        execution = Execution(task.notebook)
         try:
-            with kernels.new(files, modules=task.order["modules"], code=code) as kernel:
-                for batch in task.batches:
-                    if execution.rows:
-                        kernel.call_function(start_again, repr(list(files)))
+            for batch in task.batches:
+                with kernels.new(files, code=code) as kernel:
                     _execute(kernel, task, batch, execution)
         except NotebookError as error:
             execution.failure = str(error)
@@ -90,19 +81,23 @@ def end_run(run: str) -> None:
 
 
 def _execute(kernel: JupyterKernel, task: Task, batch: dict[str, Any], done: Execution) -> None:
-    order = json.dumps(task.order | batch | {"started": time.time()})
     rows = kernel.folder / "rows.parquet"
 
     def on_kernel(notebook: NotebookNode) -> None:
-        done.notebook, computing = notebook, len(notebook.cells) - task.reports
-        kernel.run(notebook, slice(computing))
-        kernel.call_function(hand_over, "globals().get('results')", repr(order), repr(str(rows)))
-        kernel.run(notebook, slice(computing, None))
+        computing, started = len(notebook.cells) - task.reports, time.time()
+        try:
+            kernel.run(notebook, slice(computing))
+            asked = {name: batch[name] for name in ("estimators", "first", "last")}
+            order = json.dumps(task.order | asked | {"started": started})
+            kernel.call_function(_ROWS, "hand_over", order, str(rows))
+            kernel.run(notebook, slice(computing, None))
+        finally:
+            done.notebook = json.dumps(notebook)
 
     papermill.execute_notebook(
         nbformat.from_dict(json.loads(task.notebook)),
         None,
-        parameters=task.parameters | batch,
+        parameters=batch,
         engine_name="latentscale",
         kernel_name="python3",
         language="python",

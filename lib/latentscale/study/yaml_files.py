@@ -1,6 +1,8 @@
 """Read a YAML 1.2 file of plain values, at a cost that its size bounds."""
 
 import re
+from copy import deepcopy
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -26,18 +28,22 @@ for _tag in ("timestamp", "value"):
 
 def read_yaml(path: Path) -> Any:
     """The file's contents. A repeated key is refused."""
-    reader = YAML(typ="safe", pure=True)
-    reader.Constructor = _PlainValues
     try:
-        content = path.read_bytes()
-        _check_size(content)
-        return reader.load(content)
+        return deepcopy(_parsed(path.read_bytes()))
     except OSError as error:
         raise StudyError(f"cannot be read: {error.strerror}") from None
     except (YAMLError, AssertionError, LookupError, TypeError, ValueError) as error:
         mark, problem = getattr(error, "problem_mark", None), getattr(error, "problem", error)
         where = f" at line {mark.line + 1}" if mark else ""
         raise StudyError(f"not valid YAML{where}: {' '.join(str(problem).split())}") from None
+
+
+@lru_cache(maxsize=256)
+def _parsed(content: bytes) -> Any:
+    reader = YAML(typ="safe", pure=True)
+    reader.Constructor = _PlainValues
+    _check_size(content)
+    return reader.load(content)
 
 
 def _check_size(content: bytes) -> None:

@@ -1,5 +1,7 @@
 """The tables and figures of the chapter on Bauer's example."""
 
+from collections.abc import Mapping
+
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
@@ -8,7 +10,16 @@ from matplotlib.ticker import PercentFormatter
 from latentscale.book.bauer_2006.scores import FITS, SYMBOLS
 from latentscale.book.bauer_2006.study import Example
 from latentscale.book.display import number, show_table, with_error
-from latentscale.book.looks import draw, finished, label, looks, reference_line
+from latentscale.book.looks import (
+    YOURS,
+    capital,
+    draw,
+    finished,
+    label,
+    looks,
+    original,
+    reference_line,
+)
 from latentscale.book.scoring import marks
 from latentscale.book.wording import figures_of, heading, in_layout
 from latentscale.plotting import BLUE, GREEN, GREY, INK, ORANGE, SKY, panels
@@ -44,13 +55,13 @@ def scale_figure(design: Example) -> Figure:
     return finished(figure)
 
 
-def example_table(entries: pd.DataFrame) -> pd.DataFrame:
-    """The slide's layout, with three lines for each parameter."""
+def example_table(entries: pd.DataFrame, yours: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
+    """The slide's layout, with three lines for each parameter, and one for each change of yours."""
     lines = {
         "Population": entries["truth"].map(lambda value: number(value, 3)),
         "Ours": list(map(with_error, entries["mean"], entries["mcse"])),
         "Published": entries["value"].map(number) + marks(entries),
-    }
+    } | {capital(k): list(map(with_error, own["mean"], own["mcse"])) for k, own in yours.items()}
     cells = entries.assign(name=_names(entries), fit=entries["fit"].map(FITS))
     stacked = pd.concat(cells.assign(line=line, text=text) for line, text in lines.items())
     return in_layout(stacked.sort_index(kind="stable"), ["name", "line"], ["fit"])
@@ -99,6 +110,7 @@ def bias_figure(summary: pd.DataFrame, factor: str, xlabel: str, parameters: lis
 
 def basis(summary: pd.DataFrame) -> str:
     """What a `bias_figure` rests on, for its caption."""
+    summary = original(summary)
     fits = summary[(summary["parameter"] == "beta1") & (summary["scale"] == "fitted")]
     failed = (fits["attempts"] - fits["n"]).sum()
     return (
@@ -115,6 +127,8 @@ def show_biases(summary: pd.DataFrame, factor: str) -> None:
         parameter=summary["parameter"].astype(str).map(SYMBOLS),
         scale=summary["scale"].astype(str).map(SCALES),
     )
-    table = in_layout(cells, [factor, "estimator"], ["scale", "parameter"])
+    table = in_layout(
+        cells, [YOURS] * (YOURS in cells) + [factor, "estimator"], ["scale", "parameter"]
+    )
     caption = f"The bias by {heading(factor).lower()}, ± its Monte Carlo error."
     show_table(table, caption, folded="The figure's numbers")

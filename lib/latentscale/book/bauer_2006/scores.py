@@ -1,10 +1,14 @@
 """Bauer's table beside our samples and the population, and the summaries behind his claims."""
 
+from dataclasses import replace
+
 import pandas as pd
 
 from latentscale.book.bauer_2006.study import Example, power
+from latentscale.book.findings import Findings, select
 from latentscale.book.published import load_published
 from latentscale.book.scoring import COLUMNS, score
+from latentscale.book.yours import Yours, each_change
 from latentscale.study import load_results, load_study
 from latentscale.study.measures import summarise
 
@@ -32,15 +36,15 @@ SYMBOLS = {"beta0": "β₀", "beta1": "β₁", "beta2": "β₂", "sigma2_u": "σ
 
 
 def studies() -> list[str]:
-    return ["bauer_2006"]
+    return ["original/bauer_2006"]
 
 
 def example() -> tuple[Example, pd.DataFrame]:
-    """The first condition of `params/bauer_2006.yml`, and its results."""
-    study = load_study("bauer_2006")
+    """The condition of `params/original/bauer_2006.yml`, and its results."""
+    study = load_study("original/bauer_2006")
     condition = study.select().conditions[0]
     design = Example.model_validate(study.flat(condition))
-    return design, load_results("bauer_2006", only=condition.levels)
+    return design, load_results(study.path)
 
 
 def table_entries(design: Example, results: pd.DataFrame) -> pd.DataFrame:
@@ -72,7 +76,14 @@ def scorecard_rows() -> pd.DataFrame:
     return table_entries(*example())[list(COLUMNS)]
 
 
-def slope_bias(results: pd.DataFrame, factor: str) -> pd.DataFrame:
-    """The summary of Model 2's two slopes by `factor`, estimator and scale."""
-    slopes = results[(results["model"] == 2) & results["parameter"].isin(["beta1", "beta2"])]
-    return summarise(slopes, [factor, "estimator", "scale", "parameter"])
+def your_entries() -> dict[str, pd.DataFrame]:
+    """The same entries for each change of the reader's."""
+    return {
+        mark: table_entries(SLIDES, own) for mark, own in each_change(Yours("bauer_2006").rows())
+    }
+
+
+def slope_bias(study: str) -> Findings:
+    """A study's rows of Model 2's two slopes, with their `scale` as one more factor."""
+    found = Findings.load(study, lambda rows: select(rows, model=2, parameter=["beta1", "beta2"]))
+    return replace(found, factors=[*found.factors, "scale"])

@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Mapping
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -39,6 +40,8 @@ CATEGORY_WEIGHTS = {
 }
 """The ordinal ones are our reading: the paper draws them and gives no numbers."""
 
+_SETTINGS = ("gamma10", "gamma01", "gamma11", "x_mean", "w_mean")
+
 
 def paper_conditions() -> pd.DataFrame:
     """A row of `FACTORS` for each cell of the paper's design."""
@@ -46,6 +49,7 @@ def paper_conditions() -> pd.DataFrame:
     return pd.DataFrame([(*first, *outcome) for *first, outcome in cells], columns=FACTORS)
 
 
+@cache
 def paper_population(random_effect_size: str, categories: int, shape: str) -> Population:
     """The paper's data-generating model at these levels."""
     weights = CATEGORY_WEIGHTS[categories, shape]
@@ -63,9 +67,10 @@ def is_in_paper(condition: Mapping[str, Any]) -> bool:
     ):
         return False
     paper = paper_population(variances, categories, shape)
-    settings = [condition[name] for name in ("gamma10", "gamma01", "gamma11", "x_mean", "w_mean")]
+    settings = [condition[name] for name in _SETTINGS]
     return (
-        settings == [*paper.coefficients, paper.x_mean, paper.w_mean]
+        condition.keys() <= {*FACTORS, *_SETTINGS, "covariance", "probabilities"}
+        and settings == [*paper.coefficients, paper.x_mean, paper.w_mean]
         and np.array_equal(condition["covariance"], paper.covariance)
         and np.allclose(condition["probabilities"], paper.probabilities, rtol=0, atol=1e-4)
     )

@@ -4,42 +4,48 @@ import json
 from importlib.resources import files
 from pathlib import Path
 
-import nbformat
-import pandas as pd
-
 from latentscale.book.bauer_sterba.design import FACTORS
 from latentscale.book.bauer_sterba.results import SPREADS, Results
 from latentscale.book.display import number, with_error
-from latentscale.book.looks import looks
+from latentscale.book.looks import YOURS, looks
 from latentscale.book.wording import heading
+from latentscale.book.yours import CHANGE, marked, stacked
 from latentscale.publishing import asset_path, in_book, write_download
 from latentscale.simulation.bauer_sterba import FIXED_EFFECTS
-from latentscale.study.parameters_cell import merge_parameters
+from latentscale.study import executed_notebooks
+
+_KEYS = [CHANGE, *FACTORS]
 
 
-def publish_notebooks(notebooks: pd.DataFrame) -> dict[tuple, str]:
-    """Copy `executed_notebooks` into the book, and give each condition's address by its levels."""
+def publish_notebooks(results: Results) -> dict[tuple, str]:
+    """Copy each condition's notebook into the book, and give its address by its `_KEYS`."""
     if not in_book():
         return {}
-    links = {}
-    for *levels, path in notebooks[[*FACTORS, "notebook"]].itertuples(index=False):
-        name, notebook = f"bauer-sterba-{Path(path).parent.name}.ipynb", nbformat.read(path, 4)
-        merge_parameters(notebook)  # for one that was adopted from an earlier release
-        write_download(asset_path(name), nbformat.writes(notebook))
-        links[tuple(levels)] = f"../assets/{name}"
+    yours, links = results.yours, {}
+    for study in (yours.original, *[yours.study] * bool(yours.conditions)):
+        paths = executed_notebooks(study.path)["notebook"]
+        for condition, path in zip(study.select().conditions, paths, strict=True):
+            levels = condition.levels | {CHANGE: "{}"} if study.copy else yours.levels(condition)
+            if (key := tuple(levels[name] for name in _KEYS)) not in links:
+                name = f"bauer-sterba-{Path(path).parent.name}.ipynb"
+                write_download(asset_path(name), Path(path).read_text(encoding="utf-8"))
+                links[key] = f"../assets/{name}"
     return links
 
 
 def explorer_html(results: Results, notebooks: dict[tuple, str]) -> str:
     """The explorer, with every condition's measures inside it as JSON."""
-    parameters = [*FIXED_EFFECTS, *SPREADS]
-    summary = results.summary[results.summary["parameter"].isin(parameters)]
+    summary = stacked([results.summary.assign(**{CHANGE: "{}"}), results.your_summary])
+    summary = marked(summary[summary["parameter"].isin([*FIXED_EFFECTS, *SPREADS])])
+    summary[YOURS] = summary[YOURS].cat.rename_categories({YOURS: "the paper's"})
+    menus = {YOURS: "Design"} if summary[YOURS].nunique() > 1 else {}
+    menus |= {name: heading(name) for name in FACTORS}
     conditions: dict[tuple, dict] = {}
     for row in summary.itertuples():
-        levels = tuple(getattr(row, name) for name in FACTORS)
+        levels = tuple(getattr(row, name) for name in _KEYS)
         if levels not in conditions:
-            link = notebooks.get(levels)
-            conditions[levels] = {"levels": list(map(str, levels)), "notebook": link, "rows": {}}
+            shown = [str(getattr(row, name)) for name in menus]
+            conditions[levels] = {"levels": shown, "notebook": notebooks.get(levels), "rows": {}}
         title = f"{heading(row.parameter)} = {number(row.truth)}"
         conditions[levels]["rows"].setdefault(title, []).append(
             [
@@ -52,8 +58,11 @@ def explorer_html(results: Results, notebooks: dict[tuple, str]) -> str:
             ]
         )
     data = {
-        "factors": [[name, heading(name)] for name in FACTORS],
-        "estimators": {name: look[:2] for name, look in looks(results.estimators).items()},
+        "factors": list(menus.items()),
+        "estimators": {
+            name: (look.label + f" ({YOURS})" * (name not in results.estimators), look.colour)
+            for name, look in looks(summary["estimator"]).items()
+        },
         "conditions": list(conditions.values()),
     }
     # With no "<" left, no level's name can close the script element.

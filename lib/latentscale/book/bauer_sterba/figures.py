@@ -6,6 +6,7 @@ the results hold nothing for it to draw.
 
 from collections.abc import Sequence
 from itertools import cycle
+from textwrap import fill
 
 import numpy as np
 import pandas as pd
@@ -17,11 +18,24 @@ from matplotlib.ticker import LogLocator, PercentFormatter
 
 from latentscale.book.bauer_sterba.design import FACTORS
 from latentscale.book.bauer_sterba.results import Results
-from latentscale.book.bauer_sterba.tables import fits_behind, variance_heading
+from latentscale.book.bauer_sterba.tables import fits_behind, variance_heading, with_yours
 from latentscale.book.findings import ML, PQL, TOLERABLE_BIAS, select
-from latentscale.book.looks import Look, draw, finished, label, looks, reference_line
+from latentscale.book.looks import (
+    YOURS,
+    Look,
+    capital,
+    draw,
+    finished,
+    label,
+    looks,
+    original,
+    reference_line,
+    series,
+)
 from latentscale.book.wording import heading, situation
 from latentscale.plotting import COLOURS, GREY, INK, MARKERS, panels, plain_text
+
+BY_SHAPE = ["estimator", "categories", "shape"]
 
 _AXES = {  # a measure's axis label, ideal value and shaded band
     "relative_bias": ("Bias of the fixed effects", 0.0, TOLERABLE_BIAS),
@@ -33,57 +47,67 @@ _OUTLYING = 2.0  # an MSE this many times the next largest in its panel runs off
 
 def category_distributions(results: Results) -> Figure:
     """Figure 1: a row per number of categories, a panel per shape."""
-    outcomes = results.conditions.drop_duplicates(["categories", "shape"]).groupby("categories")
+    outcomes = with_yours(results, ["probabilities"]).groupby("categories")
     figure, axes = panels(
         len(outcomes), outcomes.size().max(), height=0.6 + 1.4 * len(outcomes), sharey="row"
     )
     for row, (count, group) in zip(axes, outcomes, strict=True):
         for panel, outcome in zip(row, group.itertuples(), strict=False):
-            sns.barplot(x=np.arange(1, count + 1), y=outcome.probabilities, color=GREY, ax=panel)
+            mark, colour = (f"\n({YOURS})", "white") if outcome.yours else ("", GREY)
+            x = np.arange(1, len(outcome.probabilities) + 1)
+            sns.barplot(x=x, y=outcome.probabilities, color=colour, edgecolor=GREY, ax=panel)
             panel.bar_label(
                 panel.containers[0], fmt=lambda p: f"{p:.2f}".lstrip("0"), fontsize="small"
             )
-            panel.set_title(f"{count} categories, {plain_text(outcome.shape)}")
+            panel.set_title(f"{count} categories, {plain_text(outcome.shape)}{mark}")
             panel.margins(y=0.18)
         for unused in row[len(group) :]:
             unused.remove()
     return finished(figure, "Category", "Marginal probability")
 
 
-def bias_by_shape(results: Results) -> tuple[Figure, pd.DataFrame]:
-    """Figure 2 and its points: a panel per estimator. Binary shapes stand alone."""
-    points = results.measures(["estimator", "categories", "shape"])
-    figure, axes = panels(1, len(results.estimators), height=3.8, sharey=True, sharex=True)
-    shapes = dict(zip(points["shape"].unique(), np.resize(MARKERS, len(points)), strict=False))
-    for panel, (name, look) in zip(axes[0], looks(results.estimators).items(), strict=True):
-        for shape, line in points[points["estimator"] == name].groupby("shape", observed=True):
-            marked = look._replace(marker=shapes[shape])
-            draw(panel, line["categories"], line, "relative_bias", marked)
-        panel.set_title(look.label)
+def bias_by_shape(points: pd.DataFrame) -> Figure:
+    """Figure 2 from measures by `BY_SHAPE`: a panel per estimator. Binary shapes stand alone.
+
+    A change of the reader's to anything but the outcome gets a row of panels.
+    """
+    marks = points.get(YOURS, pd.Series("", points.index)).astype(str)
+    rows = {mark: points[marks.replace(YOURS, "") == mark] for mark in marks.replace(YOURS, "")}
+    styles, theirs = looks(points["estimator"]), set(original(points)["estimator"])
+    height = 1.4 + 2.4 * len(rows) ** 0.85
+    figure, axes = panels(len(rows), len(styles), height=height, sharey=True, sharex=True)
+    shapes = dict(zip(points["shape"].unique(), cycle(MARKERS)))
+    for panels_of_row, (mark, row) in zip(axes, rows.items(), strict=True):
+        row = row.assign(**{YOURS: pd.Categorical([YOURS] * len(row))}) if mark else row
+        for panel, (name, look) in zip(panels_of_row, styles.items(), strict=True):
+            for shape, line in row[row["estimator"] == name].groupby("shape", observed=True):
+                marked = look._replace(marker=shapes[shape])
+                draw(panel, line["categories"], line, "relative_bias", marked)
+            whose = f"\n{fill(capital(mark), 24)}" if mark else f" ({YOURS})" * (name not in theirs)
+            panel.set_title(plain_text(look.label + whose))
     _label_axes(figure, points, "relative_bias")
     keys = [Line2D([], [], color=INK, marker=marker, linestyle="") for marker in shapes.values()]
     figure.legend(
-        keys, map(plain_text, shapes), loc="outside upper center", ncols=min(len(keys), 5)
+        keys, map(plain_text, shapes), loc="outside upper center", ncols=min(len(keys), 6)
     )
-    return figure, points
+    return figure
 
 
 def by_categories(
     results: Results, measure: str, down: str = "cluster_size"
-) -> tuple[Figure | None, pd.DataFrame]:
+) -> tuple[Figure, pd.DataFrame]:
     """Figures 3 and 5 and their points: a measure of the fixed effects, linear model left out.
 
     Panels run across the sizes of the variances, and `down` a factor or "parameter".
     """
     by = [down, "random_effect_size", "estimator", "categories"]
-    points = results.measures(by, estimator=results.logistic)
-    if points.empty:
-        return None, points
+    points = results.beside(by, estimator=results.logistic)
     figure, cells = _grid(points, down, 1.6, sharex=True, sharey=True)
+    styles = looks(points["estimator"])
     for panel, cell in cells:
-        for place, (name, look) in enumerate(looks(results.logistic).items()):
+        for place, (name, look) in enumerate(styles.items()):
             line = cell[cell["estimator"] == name]
-            nudge = 0.12 * (place - (len(results.logistic) - 1) / 2)  # keeps the bars apart
+            nudge = 0.12 * (place - (len(styles) - 1) / 2)  # keeps the bars apart
             draw(panel, line["categories"] + nudge, line, measure, look)
     _label_axes(figure, points, measure)
     return finished(figure), points
@@ -92,21 +116,25 @@ def by_categories(
 def mse_lines(results: Results, parameters: Sequence[str]) -> tuple[Figure | None, pd.DataFrame]:
     """Figures 4, 6 and 7 and their lines: MSE, split by a marker into squared bias and variance."""
     by = [*(name for name in FACTORS if name != "shape"), "estimator"]
-    points = results.measures(by, parameters, estimator=results.logistic).dropna(subset="mse")
+    points = results.beside(by, parameters, estimator=results.logistic).dropna(subset="mse")
     if points.empty:
         return None, points
     sizes, counts = (sorted(points[name].unique()) for name in ("cluster_size", "categories"))
     starts = (len(counts) + 0.7) * np.arange(len(sizes))
     points["x"] = starts[np.searchsorted(sizes, points["cluster_size"])]
     points["x"] += np.searchsorted(counts, points["categories"])
-    styles = looks(results.logistic)
+    styles, marks = looks(points["estimator"]), points.get(YOURS, pd.Series("", points.index))
+    # Each estimator, and each change that the axes do not show, has a place beside the others.
+    changes = pd.factorize(marks.astype(str).replace(YOURS, ""))[0]
+    places = changes * len(styles) + points["estimator"].astype(str).map(list(styles).index)
+    points["x"] += 0.76 * ((places + 0.5) / (len(styles) * (changes.max() + 1)) - 0.5)
     figure, cells = _grid(points, "clusters", 2.0)
     for panel, cell in cells:
         top = _top_of_scale(cell)
-        for place, (name, look) in enumerate(styles.items()):
+        for name, look in styles.items():
             lines = cell[cell["estimator"] == name]
-            x = lines["x"] + 0.76 * ((place + 0.5) / len(styles) - 0.5)
-            _draw_split(panel, lines.assign(x=x), look, top)
+            for chosen, style in series(panel, lines, look):
+                _draw_split(panel, lines[chosen], style, top)
         panel.set(
             xlim=(-0.8, starts[-1] + len(counts) - 0.2),
             ylim=(-0.03 * top, top),
@@ -129,14 +157,14 @@ def threshold_bias(results: Results) -> tuple[Figure | None, pd.DataFrame]:
     """Each threshold's bias against its true value, and the points."""
     names = [name for name in results.summary["parameter"].unique() if name.startswith("threshold")]
     by = ["random_effect_size", "estimator", "categories", "shape", "parameter"]
-    points = results.measures(by, names, estimator=results.logistic)
+    points = results.beside(by, names, estimator=results.logistic).dropna(subset="bias")
     if points.empty:
         return None, points
     sizes = points.groupby("random_effect_size", observed=True)
     figure, axes = panels(1, len(sizes), height=3.4, sharey=True)
     for panel, (size, cell) in zip(axes[0], sizes, strict=True):
         reference_line(panel)
-        for name, look in looks(results.logistic).items():
+        for name, look in looks(points["estimator"]).items():
             dots = cell[cell["estimator"] == name]
             draw(panel, dots["truth"], dots, "bias", look, linestyle="", markersize=3)
         panel.set(title=plain_text(variance_heading(size)))
@@ -156,7 +184,7 @@ def mse_captions(lines: pd.DataFrame, figure: str, subject: str) -> tuple[str, s
 
 def describe(points: pd.DataFrame, measure: str, spec: str = "+.0%") -> str:
     """For alt text: the range of each estimator's points."""
-    ranges = points.dropna(subset=measure).groupby("estimator", observed=True)[measure]
+    ranges = original(points).dropna(subset=measure).groupby("estimator", observed=True)[measure]
     return " ".join(
         f"{label(name)} runs from {values.min():{spec}} to {values.max():{spec}}."
         for name, values in ranges
@@ -175,8 +203,10 @@ def _grid(
     for (level, size), cell in points.groupby([down, "random_effect_size"], observed=True):
         panel = axes[rows.index(level), columns.index(size)]
         first = heading(level) if down == "parameter" else situation({down: level}, [down])
-        title = f"{first[0].upper()}{first[1:]}, {size} variances"
-        panel.set_title(plain_text(title), fontsize=9)
+        title = f"{capital(first)}, {size} variances"
+        panel.set_title(
+            plain_text(title if len(columns) < 4 else title.replace(", ", ",\n")), fontsize=9
+        )
         cells.append((panel, cell))
     return figure, cells
 
@@ -196,39 +226,31 @@ def _top_of_scale(cell: pd.DataFrame) -> float:
     return 1.3 * second if 0 < _OUTLYING * second < first else 1.12 * first
 
 
-def _draw_split(panel: Axes, lines: pd.DataFrame, look: Look, top: float) -> None:
-    error = lines["mse_mcse"]
-    panel.vlines(
-        lines["x"], lines["mse"] - error, lines["mse"] + error, color=look.colour, lw=4, alpha=0.2
-    )
-    panel.vlines(lines["x"], 0, lines["mse"], color=look.colour, lw=1.7)
-    style: dict = {"color": look.colour, "label": look.label, "markersize": 2.5}
-    panel.plot(lines["x"], lines["squared_bias"], look.marker, **style)
+def _draw_split(panel: Axes, lines: pd.DataFrame, style: dict, top: float) -> None:
+    x, error, colour = lines["x"], lines["mse_mcse"], style["color"]
+    shared = {"color": colour, "gid": style.get("gid")}
+    panel.vlines(x, lines["mse"] - error, lines["mse"] + error, lw=4, alpha=0.2, **shared)
+    panel.vlines(x, 0, lines["mse"], lw=style.get("linewidth", 1.7), **shared)
+    panel.plot(x, lines["squared_bias"], markersize=2.5, **style | {"linestyle": ""})
     for line in lines[lines["mse"] > top].itertuples():
-        text = f" ↑ {line.mse:.2f}"
-        panel.text(line.x, top, text, color=look.colour, va="top", fontsize="small")
+        panel.text(line.x, top, f" ↑ {line.mse:.2f}", color=colour, va="top", fontsize="small")
 
 
-def mse_against_ml(results: Results, parameters: Sequence[str]) -> Figure | None:
+def mse_against_ml(results: Results, parameters: Sequence[str]) -> Figure:
     """PQL's MSE over ML's by the number of clusters: Figures 4, 6 and 7 in brief."""
-    points = results.measures(["random_effect_size", "clusters"], parameters, estimator=[PQL, ML])
-    if points["estimator"].nunique() < 2:
-        return None
+    points = results.beside(["random_effect_size", "clusters"], parameters, estimator=[PQL, ML])
+    keys = [name for name in (YOURS, "random_effect_size", "clusters") if name in points]
+    pql, ml = (select(points, estimator=name) for name in (PQL, ML))
+    pairs = pql.merge(ml, on=keys, suffixes=("", "_ml"))
+    ratio = pairs["mse"] / pairs["mse_ml"]
+    error = np.hypot(pairs["mse_mcse"] / pairs["mse"], pairs["mse_mcse_ml"] / pairs["mse_ml"])
+    pairs = pairs.assign(ratio=ratio, ratio_mcse=ratio * error)
     figure, ((axes,),) = panels(height=3.4)
-    for (size, rows), colour, marker in zip(
-        points.groupby("random_effect_size", observed=True), cycle(COLOURS), cycle(MARKERS)
+    for (size, line), colour, marker in zip(
+        pairs.groupby("random_effect_size", observed=True), cycle(COLOURS), cycle(MARKERS)
     ):
-        pql, ml = (select(rows, estimator=name).set_index("clusters") for name in (PQL, ML))
-        ratio = pql["mse"] / ml["mse"]
-        error = ratio * np.hypot(*(one["mse_mcse"] / one["mse"] for one in (pql, ml)))
-        line = pd.DataFrame({"ratio": ratio, "ratio_mcse": error})
-        draw(
-            axes,
-            line.index,
-            line,
-            "ratio",
-            Look(plain_text(variance_heading(size)), colour, marker),
-        )
+        look = Look(plain_text(variance_heading(size)), colour, marker)
+        draw(axes, line["clusters"], line, "ratio", look)
     reference_line(axes, 1)
     axes.set(xscale="log", yscale="log", xlabel="Clusters", ylabel="PQL's MSE ÷ ML's")
     axes.set_xticks(counts := points["clusters"].unique(), map(str, counts))

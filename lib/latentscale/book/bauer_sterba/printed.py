@@ -4,13 +4,14 @@ import pandas as pd
 
 from latentscale.book.agreement import show_against_published
 from latentscale.book.bauer_sterba import scores
-from latentscale.book.bauer_sterba.design import FACTORS
-from latentscale.book.bauer_sterba.results import Results
+from latentscale.book.bauer_sterba.design import ESTIMATORS, FACTORS
+from latentscale.book.bauer_sterba.results import ESTIMATES, SPREADS, Results, effect_sizes
 from latentscale.book.bauer_sterba.tables import fits_behind, spread, variance_heading
 from latentscale.book.display import MISSING, in_words, number, say, show_table
-from latentscale.book.looks import label
+from latentscale.book.looks import capital, label
 from latentscale.book.scoring import marks, marks_key
-from latentscale.book.wording import heading
+from latentscale.book.wording import grouped, heading
+from latentscale.book.yours import each_change, stacked
 from latentscale.simulation.bauer_sterba import FIXED_EFFECTS
 from latentscale.study.measures import pool
 
@@ -18,21 +19,25 @@ NONE_COMPARABLE = "None of these results can be compared with the published ones
 
 
 def show_printed_table(results: Results, table: int, subject: str) -> None:
-    """Show one of Tables 1-6 beside print and, unless the design is the paper's, on all of it."""
+    """Show one of Tables 1-6 beside print, with a further line for each change of the reader's."""
     rows = scores.scored_table(results, table)
-    compared = rows[rows["ours"].notna()]
-    if compared.empty:
+    caption = f"Table {table}. {subject}, in the paper's conditions."
+    if (compared := rows[rows["ours"].notna()]).empty:
         say(
             f"**Table {table}.** {NONE_COMPARABLE}: for no entry do they hold all of the "
-            "paper's conditions and estimators."
+            "paper's conditions."
         )
+        lines = _lines(results, table).assign(source="ours")
+        caption = f"Table {table}b. {subject}, in the {len(results.conditions)} conditions run."
+        caption += f" {_precision(lines)}"
     else:
-        caption = f"Table {table}. {subject}, in the paper's conditions. {_precision(compared)}"
-        show_table(_beside_print(rows, table), caption + marks_key(rows))
-    if not results.is_papers_design:
-        whole, precision = _on_all_conditions(results, table)
-        caption = f"Table {table}b. {subject}, in all {len(results.conditions)} conditions run."
-        show_table(whole, f"{caption} {precision}")
+        lines = _beside_print(rows)
+        caption += f" {_precision(compared)}{marks_key(rows)}"
+    if len(yours := _your_lines(results, table)):
+        lines = pd.concat([lines, yours]).astype({"estimator": str} if "estimator" in yours else {})
+        caption += f" {fits_behind(yours, 'entry of yours')} {_errors(yours, 'Their')}"
+    layout = _dispersion_layout if table in scores.DISPERSION_TABLES else _effect_size_layout
+    show_table(layout(lines, table), caption)
 
 
 def say_agreement(results: Results, tables: list[int]) -> None:
@@ -52,75 +57,89 @@ def say_agreement(results: Results, tables: list[int]) -> None:
 
 
 def _precision(rows: pd.DataFrame) -> str:
+    return f"{fits_behind(rows, 'entry')} {_errors(rows, 'Its')}".strip()
+
+
+def _errors(rows: pd.DataFrame, whose: str) -> str:
     errors = rows["mcse"].dropna()
-    if errors.empty:
-        return fits_behind(rows, "entry")
-    return f"{fits_behind(rows, 'entry')} Its Monte Carlo error is at most {errors.max():.3f}."
+    return f"{whose} Monte Carlo error is at most {errors.max():.3f}." if len(errors) else ""
 
 
-def _beside_print(rows: pd.DataFrame, table: int) -> pd.DataFrame:
-    ours = rows["ours"].map(number)
+def _beside_print(rows: pd.DataFrame) -> pd.DataFrame:
     printed = rows["relation"].replace("=", "") + rows["published"].map(number) + marks(rows)
-    both = pd.concat(
-        [rows.assign(text=ours, source="ours"), rows.assign(text=printed, source="published")]
+    lines = {"ours": rows["ours"].map(number), "published": printed}
+    both = pd.concat(rows.assign(text=text, source=name) for name, text in lines.items())
+    return both.sort_index(kind="stable").rename(columns={"population_value": "truth"})
+
+
+def _lines(results: Results, table: int) -> pd.DataFrame:
+    if table in scores.DISPERSION_TABLES:
+        return _dispersions(results.summary, table)
+    return _effect_sizes(results.effect_sizes, results.conditions, table)
+
+
+def _your_lines(results: Results, table: int) -> pd.DataFrame:
+    """A change to a factor that the table shows gets its own row or column."""
+    if not results.yours:
+        return pd.DataFrame()
+    if table in scores.DISPERSION_TABLES:
+        shown = [*scores.DISPERSION_TABLES[table][1], "random_effect_size"]
+        changes = each_change(results.your_summary, shown)
+        return stacked(_dispersions(own, table).assign(source=mark) for mark, own in changes)
+    rows = results.yours.rows(
+        columns=ESTIMATES, parameters=FIXED_EFFECTS if table == 1 else SPREADS
     )
-    both = both.sort_index(kind="stable")
-    if table not in scores.DISPERSION_TABLES:
-        return _effect_size_layout(both, table, ["source"])
-    return _dispersion_layout(both.assign(truth=both["population_value"]), table, ["source"])
+    return stacked(
+        _effect_sizes(effect_sizes(own), own, table).assign(source=mark)
+        for mark, own in each_change(
+            rows[rows["estimator"].isin(ESTIMATORS)], ["random_effect_size"] * (table == 2)
+        )
+    )
 
 
-def _on_all_conditions(results: Results, table: int) -> tuple[pd.DataFrame, str]:
-    if table not in scores.DISPERSION_TABLES:
-        rows = results.all_effect_sizes
-        rows = rows[rows["parameter"].isin(FIXED_EFFECTS) == (table == 1)]
-        constant = [name for name in FACTORS if results.conditions[name].nunique() == 1]
-        rows = rows[~rows["effect"].isin(constant)]
-        layout = _effect_size_layout(rows.assign(text=rows["eta_squared"].map(number)), table, [])
-        ordinal = results.conditions.loc[results.conditions["categories"] > 2, FACTORS]
-        crossed = len(ordinal) == ordinal.nunique().prod()
-        caveat = "" if crossed else " The factors are not fully crossed, so their effects overlap."
-        return layout, _precision(rows) + caveat
+def _effect_sizes(rows: pd.DataFrame, conditions: pd.DataFrame, table: int) -> pd.DataFrame:
+    rows = rows[rows["parameter"].isin(FIXED_EFFECTS) == (table == 1)]
+    constant = [name for name in FACTORS if conditions[name].nunique() == 1]
+    rows = rows[~rows["effect"].isin(constant) & rows["eta_squared"].notna()]
+    return rows.assign(text=rows["eta_squared"].map(number))
+
+
+def _dispersions(summary: pd.DataFrame, table: int) -> pd.DataFrame:
     parameter, side = scores.DISPERSION_TABLES[table]
-    cells = results.summary.loc[results.summary["parameter"] == parameter]
+    cells = summary.loc[summary["parameter"] == parameter]
     pooled = pool(cells, [*side, "random_effect_size", "estimator"])
     truth = cells.groupby("random_effect_size", observed=True)["truth"].first()
     pooled = pooled.join(truth, on="random_effect_size")
-    rows = pd.concat(
+    return pd.concat(
         pooled.assign(statistic=name, text=pooled[name].map(number), mcse=pooled[f"{name}_mcse"])
         for name in ("mean", "sd")
     )
-    return _dispersion_layout(rows, table, []), _precision(rows)
 
 
-def _dispersion_layout(rows: pd.DataFrame, table: int, inner: list[str]) -> pd.DataFrame:
-    side = [*scores.DISPERSION_TABLES[table][1], *inner]
-    keys = [*side, "random_effect_size", "estimator"]
+def _dispersion_layout(rows: pd.DataFrame, table: int) -> pd.DataFrame:
+    """A column is a true SD, so that a level whose values have changed gets a new one."""
+    side = [*scores.DISPERSION_TABLES[table][1], "source"]
+    sizes = rows["random_effect_size"].astype(str).map(variance_heading)
+    rows = rows.assign(size=sizes + rows["truth"].map(": true SD {:.2f}".format))
+    keys = [*side, "size", "estimator"]
     sds = rows[rows["statistic"] == "sd"].set_index(keys)["text"].str.removeprefix("0")
     means = rows[rows["statistic"] == "mean"].join(sds.rename("spread"), on=keys)
     means["text"] += (" (" + means["spread"] + ")").where(means["spread"] != MISSING, "")
-    truth = dict(zip(means["random_effect_size"], means["truth"], strict=True))
-
-    def title(size: str) -> str:
-        return f"{variance_heading(size)}: true SD {truth[size]:.2f}"
-
-    return spread(means, side, {"random_effect_size": title, "estimator": label})
+    means = means.sort_values(side[:-1], kind="stable")
+    return grouped(spread(means, side, {"size": str, "estimator": label}), axis=1)
 
 
-def _effect_size_layout(rows: pd.DataFrame, table: int, inner: list[str]) -> pd.DataFrame:
+def _effect_size_layout(rows: pd.DataFrame, table: int) -> pd.DataFrame:
     rows = rows.assign(
         contrast=rows["contrast"].map(scores.CONTRASTS),
         effect=rows["effect"].map(scores.effect_name),
     )
     if table == 1:
-        return spread(rows, ["contrast", "effect"], dict.fromkeys(["parameter", *inner], heading))
-    sizes = list(rows["random_effect_size"].unique())
-    rows = rows.sort_values("random_effect_size", key=lambda s: s.map(sizes.index), kind="stable")
-    return spread(
-        rows,
-        ["contrast", "effect", *inner],
-        {"random_effect_size": variance_heading, "parameter": heading},
-    )
+        side, top = ["contrast", "effect"], {"parameter": heading, "source": capital}
+    else:
+        side = ["contrast", "effect", "source"]
+        top = {"random_effect_size": variance_heading, "parameter": heading}
+    return grouped(grouped(spread(rows, side, top)), axis=1)
 
 
 def show_agreement(results: Results, tables: list[int]) -> None:

@@ -25,7 +25,7 @@ CONTRASTS = {"linear_vs_logistic": "Linear against logistic", "pql_vs_ml": "PQL 
 
 
 def studies() -> list[str]:
-    return [design.STUDY]
+    return [f"original/{design.STUDY}"]
 
 
 def scored_table(results: Results, table: int) -> pd.DataFrame:
@@ -72,7 +72,7 @@ def _dispersion_entries(
     results: Results, printed: pd.DataFrame, parameter: str, side: list[str]
 ) -> pd.DataFrame:
     keys = [*side, "random_effect_size", "estimator"]
-    cells = results.summary.query("in_paper and parameter == @parameter")
+    cells = results.summary.query("parameter == @parameter")
     entries = printed.merge(pool(cells, keys), how="left", on=keys)
     is_mean = entries["statistic"] == "mean"
     complete = _complete(results, entries, keys[:-1], design.paper_conditions())
@@ -110,7 +110,7 @@ def _complete(
     results: Results, entries: pd.DataFrame, keys: list[str], needed: pd.DataFrame
 ) -> pd.Series:
     """Whether each entry's share of the `needed` conditions was run."""
-    run = results.conditions.loc[results.conditions["in_paper"], FACTORS]
+    run = results.conditions
     needed = needed.assign(run=needed.set_index(FACTORS).index.isin(run.set_index(FACTORS).index))
     if not keys:
         return pd.Series(needed["run"].all(), entries.index)

@@ -83,18 +83,15 @@ def boundary_figure(fits: pd.DataFrame) -> Figure:
 
 def runaway_fits(results: Results) -> dict[int, pd.DataFrame]:
     """ML's fits behind each of `RUNAWAY_CELLS`, with the `printed` SD where it is comparable."""
-    if ML not in results.estimators or "large" not in set(results.conditions["random_effect_size"]):
-        return {}
     rows = results.estimates(SPREADS, estimators=[ML], only={"random_effect_size": "large"})
     cells = {}
     for table, where in RUNAWAY_CELLS.items():
         entries = scored_table(results, table).query(f"{where} and random_effect_size == 'large'")
         entry = entries.query(f"estimator == '{ML}' and statistic == 'sd'").iloc[0]
         fits = rows[rows["parameter"] == entry["parameter"]].query(where)
-        if pd.notna(entry["ours"]):
-            cells[table] = fits[fits["in_paper"]].assign(printed=entry["published"])
-        elif not fits.empty:
-            cells[table] = fits.assign(printed=np.nan)
+        if not fits.empty:
+            printed = entry["published"] if pd.notna(entry["ours"]) else np.nan
+            cells[table] = fits.assign(printed=printed)
     return cells
 
 

@@ -4,19 +4,19 @@ from collections.abc import Callable, Sequence
 
 import pandas as pd
 
-from latentscale.book.bauer_sterba.design import FACTORS
+from latentscale.book.bauer_sterba.design import FACTORS, paper_conditions
 from latentscale.book.bauer_sterba.recommendations import SITUATIONS, assess, lay_out, recommend
 from latentscale.book.bauer_sterba.results import Results
-from latentscale.book.display import MISSING, show_table, with_error
-from latentscale.book.findings import ML, PQL
-from latentscale.book.looks import label
+from latentscale.book.display import MISSING, show_table, span, with_error
+from latentscale.book.looks import YOURS, capital, label, original
 from latentscale.book.published import load_published
-from latentscale.book.wording import figures_of, heading, in_layout, span
+from latentscale.book.wording import figures_of, grouped, heading, in_layout
+from latentscale.book.yours import each_change, stacked
 from latentscale.simulation.bauer_sterba import Population
 
 
 def design_table(results: Results) -> pd.DataFrame:
-    """Each factor's levels."""
+    """Each factor's levels, and then the reader's changes."""
     conditions = results.conditions
     outcomes = conditions.groupby("categories")["shape"].unique()
     levels = {
@@ -26,16 +26,28 @@ def design_table(results: Results) -> pd.DataFrame:
     levels |= {
         f"{count} categories": ", ".join(map(str, shapes)) for count, shapes in outcomes.items()
     }
+    if changes := [*results.yours.phrases, *map(label, results.yours.estimators)]:
+        levels[capital(YOURS)] = "; ".join(changes)
     return pd.DataFrame({"Factor": list(levels), "Levels": list(levels.values())})
+
+
+def with_yours(results: Results, names: Sequence[str]) -> pd.DataFrame:
+    """A condition for each value that these `names` take, and whether only yours have it."""
+    study = results.yours.study
+    yours = pd.DataFrame(map(study.flat, results.yours.conditions)).assign(**{YOURS: True})
+    rows = pd.concat([results.conditions.assign(**{YOURS: False}), yours], ignore_index=True)
+    return rows[~rows[list(names)].astype(str).duplicated()]
 
 
 def variance_table(results: Results) -> pd.DataFrame:
     """The random effects' covariance at each level, and the ICC that it implies."""
     rows = {}
-    for row in results.conditions.drop_duplicates("random_effect_size").itertuples():
-        (tau00, tau10), (_, tau11) = row.covariance
-        icc = Population(covariance=row.covariance, x_mean=row.x_mean).icc()
-        rows[row.random_effect_size] = (tau00, tau10, tau11, tau00**0.5, tau11**0.5, icc)
+    for row in with_yours(results, ["covariance"]).to_dict("records"):
+        (tau00, tau10), (_, tau11) = row["covariance"]
+        link = row["link"] if pd.notna(row.get("link")) else "logit"
+        icc = Population(covariance=row["covariance"], x_mean=row["x_mean"], link=link).icc()
+        name = f"{row['random_effect_size']}{f' ({YOURS})' * row[YOURS]}"
+        rows[name] = (tau00, tau10, tau11, tau00**0.5, tau11**0.5, icc)
     columns = ["τ₀₀", "τ₁₀", "τ₁₁", "Intercept SD", "Slope SD", "ICC"]
     return pd.DataFrame.from_dict(rows, orient="index", columns=columns, dtype=float)
 
@@ -65,13 +77,15 @@ def show_measure(
     results: Results, measure: str, side: Sequence[str], across: str, subject: str
 ) -> None:
     """Show a folded table of a measure of the fixed effects, averaged over unnamed factors."""
-    rows = results.measures([*side, across, "estimator"])
+    rows = results.beside([*side, across, "estimator"])
     rows["text"] = figures_of(rows, measure)
     name = variance_heading if across == "random_effect_size" else heading
-    table = spread(rows, list(side), {across: name, "estimator": label})
+    down = [YOURS, *side] if YOURS in rows else list(side)
+    table = grouped(spread(rows, down, {across: name, "estimator": label}), axis=1)
+    yours = f" {fits_behind(rows[rows[YOURS] != ''], 'entry of yours')}" if YOURS in rows else ""
     show_table(
         table,
-        f"{subject}, ± its Monte Carlo error in points. {fits_behind(rows, 'entry')}",
+        f"{subject}, ± its Monte Carlo error in points. {fits_behind(rows, 'entry')}{yours}",
         folded=f"{subject}, in figures",
     )
 
@@ -79,21 +93,23 @@ def show_measure(
 def recommendation_table(results: Results) -> tuple[pd.DataFrame, str]:
     """Table 7 by our rule beside the printed one, and a sentence on how far they agree."""
     ours = recommend(results.summary, results.logistic)
-    printed = load_published("bauer_sterba_2011_table7")
-    printed["print"] = printed["recommendation"].str.replace("ML-AQ", "ML").fillna("(lost)")
-    if not results.is_papers_design or results.logistic != [PQL, ML]:
-        note = "The published table is left out, as it rests on other conditions or estimators."
-        return lay_out(ours).fillna(MISSING), note
-    both = printed.drop(columns="recommendation").merge(ours, on=list(SITUATIONS))
-    known = both[both["status"] != "lost"]
-    pairs = list(zip(known["print"], known["recommendation"], strict=True))
-    same = sum(a == b for a, b in pairs)
-    layers = {"ours": lay_out(both), "published": lay_out(both, "print")}
+    layers = {"ours": lay_out(ours)}
+    note = "The published table is left out, as it rests on more conditions."
+    if len(results.conditions) == len(paper_conditions()):
+        printed = load_published("bauer_sterba_2011_table7")
+        printed["print"] = printed["recommendation"].str.replace("ML-AQ", "ML").fillna("(lost)")
+        both = printed.drop(columns="recommendation").merge(ours, on=list(SITUATIONS))
+        known = both[both["status"] != "lost"]
+        same = (known["print"] == known["recommendation"]).sum()
+        layers["published"] = lay_out(both, "print")
+        note = f"Ours is the same in {same} of the {len(known)} published cells that we have."
+    for mark, own in each_change(results.your_summary):
+        own = stacked([results.summary, own]) if mark == YOURS else own  # your estimators alone
+        names = [name for name in own["estimator"].unique() if not name.startswith("linear")]
+        if len(found := recommend(own, names)):
+            layers[mark] = lay_out(found).dropna(how="all")
     table = pd.concat(layers, names=[""]).reorder_levels([1, 2, 0])
-    order = [(*row, source) for row in layers["ours"].index for source in layers]
-    return table.loc[
-        order
-    ], f"Ours is the same in {same} of the {len(pairs)} published cells that we have."
+    return grouped(table).fillna(MISSING), note
 
 
 def evidence_table(results: Results) -> pd.DataFrame:
@@ -111,9 +127,8 @@ def evidence_table(results: Results) -> pd.DataFrame:
 
 def fits_behind(rows: pd.DataFrame, unit: str = "point") -> str:
     """A caption's statement of the counts in `rows["n"]`."""
-    if rows.empty:
-        return ""
-    return f"Each {unit} rests on {span(rows['n'])} samples."
+    rows = rows if unit.endswith(YOURS) else original(rows)
+    return f"Each {unit} rests on {span(rows['n'])} samples." if len(rows) else ""
 
 
 def spread(rows: pd.DataFrame, side: list[str], top: dict[str, Callable]) -> pd.DataFrame:

@@ -6,9 +6,10 @@ import pandas as pd
 
 from latentscale.book.display import percent
 from latentscale.book.findings import Findings, clearly, select
-from latentscale.book.looks import label
+from latentscale.book.looks import YOURS, label
 from latentscale.book.wording import figures_of, in_layout
-from latentscale.study import load_results, load_study
+from latentscale.book.yours import stacked
+from latentscale.study import load_study
 
 STUDIES = ("few_clusters", "few_clusters_linear")
 
@@ -35,21 +36,23 @@ class Coverage(Findings):
 
     @classmethod
     def of_both(cls) -> "Coverage":
-        rows = pd.concat(map(load_results, STUDIES), ignore_index=True)
-        return cls(rows, list(load_study(STUDIES[0]).factors))
+        both = [Findings.load(name) for name in STUDIES]
+        rows = stacked(one.rows for one in both)
+        return cls(rows, both[0].factors, lambda: stacked(one.yours() for one in both))
 
     def by_clusters(self, terms: dict[str, str], **levels: Any) -> pd.DataFrame:
         """Coverage as text, with a row per term and estimator and a column per cluster count."""
-        found = self.measures(["parameter", "clusters"], list(terms), **levels)
+        found = self.beside(["parameter", "clusters"], list(terms), **levels)
         order = found["parameter"].astype(str).map(list(terms).index)
-        found = found.assign(order=order).sort_values(["order", "estimator", "clusters"])
+        found = found.assign(order=order).sort_values(["order", "estimator"], kind="stable")
         found = found.assign(
             text=figures_of(found, "coverage"),
             term=found["parameter"].astype(str).map(terms),
             method=found["estimator"].astype(str).map(label),
         )
         down = ["term", "method"] if found["method"].nunique() > 1 else ["term"]
-        return in_layout(found, down, ["clusters"])
+        down += [YOURS] * (YOURS in found)
+        return in_layout(found, down, ["clusters"]).sort_index(axis=1)
 
     def extremes(self, **levels: Any) -> pd.DataFrame:
         """Per term, the default's lowest and highest coverage in any one condition."""
@@ -75,7 +78,7 @@ class Coverage(Findings):
 
 def designs() -> pd.DataFrame:
     """What each level of the factor `design` sets, from the params file."""
-    study = load_study(STUDIES[0])
+    study = load_study(f"original/{STUDIES[0]}")
     values = map(study.flat, study.conditions)
     columns = ["sizes", "icc", "slope_sd", "mediator_between"]
     return pd.DataFrame(values).drop_duplicates("design").set_index("design")[columns]

@@ -9,9 +9,9 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
 from latentscale.book.findings import TOLERABLE_BIAS, Findings, select
-from latentscale.book.looks import draw, finished, looks, reference_line
+from latentscale.book.looks import capital, draw, finished, looks, reference_line, series
 from latentscale.book.wording import heading, situation
-from latentscale.plotting import panels
+from latentscale.plotting import panels, plain_text
 from latentscale.simulation.bauer_sterba import FIXED_EFFECTS
 from latentscale.study.measures import summarise
 
@@ -44,7 +44,7 @@ def line_panels(
                 line = select(measures, estimator=name, **facet)
                 shift = 0.05 * (place - (len(styles) - 1) / 2)
                 draw(axes, [levels.index(level) + shift for level in line[x]], line, measure, look)
-            axes.set_xticks(range(len(levels)), map(str, levels))
+            axes.set_xticks(range(len(levels)), map(plain_text, levels))
             axes.set_xlim(-0.4, len(levels) - 0.6)
             if measure in _IDEALS:
                 reference_line(axes, *_IDEALS[measure])
@@ -53,7 +53,7 @@ def line_panels(
             axes_row[0].set_ylim(0, 1.25 * np.nanmax([*measures["mse"], 1e-9]))  # bars may run off
     for axes, facet in zip(grid[0], facets, strict=True):
         title = situation(facet, columns).replace(", ", ",\n")
-        axes.set_title(title[:1].upper() + title[1:])
+        axes.set_title(plain_text(capital(title)))
     return finished(figure, heading(x))
 
 
@@ -62,10 +62,12 @@ def ranking_panels(layers: Mapping[str, tuple[pd.DataFrame, str]]) -> Figure:
     styles = looks(next(iter(layers.values()))[0]["estimator"])
     figure, grid = panels(1, len(layers), height=1 + 0.3 * len(styles), sharey=True)
     for axes, (title, (measures, measure)) in zip(grid[0], layers.items(), strict=True):
-        for row in measures.to_dict("records"):
-            look, place = styles[row["estimator"]], list(styles).index(row["estimator"])
-            error = np.nan_to_num(2 * row[f"{measure}_mcse"])
-            axes.errorbar(row[measure], place, xerr=error, color=look.colour, marker=look.marker)
+        for place, (name, look) in enumerate(styles.items()):
+            rows = select(measures, estimator=name)
+            for below, (chosen, style) in enumerate(series(axes, rows, look._replace(label=""))):
+                values, errors = rows.loc[chosen, [measure, f"{measure}_mcse"]].T.to_numpy()
+                heights = np.full(len(values), place + 0.18 * below)
+                axes.errorbar(values, heights, xerr=2 * np.nan_to_num(errors), **style)
         axes.set_xlabel(title)
         if measure == "relative_bias":
             axes.axvspan(-TOLERABLE_BIAS, TOLERABLE_BIAS, color="grey", alpha=0.12, linewidth=0)
@@ -74,7 +76,7 @@ def ranking_panels(layers: Mapping[str, tuple[pd.DataFrame, str]]) -> Figure:
             axes.set_xlim(left=0)
     grid[0, 0].set_yticks(range(len(styles)), [look.label for look in styles.values()])
     grid[0, 0].invert_yaxis()
-    return figure
+    return finished(figure)
 
 
 def cpu_times(findings: Findings, **levels: Any) -> pd.DataFrame:

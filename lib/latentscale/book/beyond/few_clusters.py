@@ -21,6 +21,7 @@ from latentscale.errors import ConvergenceError
 from latentscale.estimators import LINKS, Estimate, Factor, Problem, estimate
 from latentscale.inference.profile import profile_limits
 from latentscale.inference.standardisation import residual_factor
+from latentscale.simulation import Label
 from latentscale.study.streams import stream
 from latentscale.uncertainty.delta import Quantity
 from latentscale.uncertainty.intervals import interval_columns, product_limits, wald_limits
@@ -41,7 +42,7 @@ class FewClusters(BaseModel):
 
     clusters: int = Field(ge=5, le=10_000)
     outcome: Literal["binary", "ordinal", "linear"]
-    design: str
+    design: Label
     sizes: list[int] = Field(min_length=1)
     """Rows per cluster, which the clusters take in turn."""
     icc: float = Field(ge=0, lt=1)

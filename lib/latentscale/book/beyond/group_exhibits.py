@@ -1,14 +1,16 @@
 """The exhibits of the study that compares groups."""
 
+from collections.abc import Iterable
+
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
 from latentscale.book.findings import select
-from latentscale.book.looks import finished, label, looks
+from latentscale.book.looks import YOURS, capital, finished, label, looks
 from latentscale.book.wording import figures_of, in_layout
-from latentscale.plotting import INK, panels
+from latentscale.plotting import INK, panels, plain_text
 
 
 def bias_by_difference(summary: pd.DataFrame) -> Figure | None:
@@ -16,6 +18,7 @@ def bias_by_difference(summary: pd.DataFrame) -> Figure | None:
     summary = summary[summary["estimator"] != "linear_on_ystar"]
     if summary.empty:
         return None
+    summary = summary.assign(difference=_cases(summary, summary["difference"].astype(str)))
     differences, counts = (list(summary[name].unique()) for name in ("difference", "categories"))
     styles = looks(summary["estimator"])
     figure, grid = panels(
@@ -40,7 +43,7 @@ def bias_by_difference(summary: pd.DataFrame) -> Figure | None:
         axes.grid(visible=False, axis="y")
         axes.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
         axes.set_title(f"{count} categories")
-    grid[0, 0].set_yticks(range(len(differences)), [one.capitalize() for one in differences])
+    grid[0, 0].set_yticks(range(len(differences)), map(plain_text, differences))
     grid[0, 0].set_ylim(len(differences) - 0.5, -0.5)
     return finished(figure, "Bias in the ratio of the two groups' effects")
 
@@ -49,6 +52,13 @@ def rejections(summary: pd.DataFrame) -> pd.DataFrame:
     """How often each method says that the effects differ, at one number of categories."""
     cells = summary.assign(
         text=figures_of(summary, "rejection"),
-        case=[f"{row.difference} ({row.truth:g})".capitalize() for row in summary.itertuples()],
+        case=_cases(summary, [f"{row.difference} ({row.truth:g})" for row in summary.itertuples()]),
     )
     return in_layout(cells, ["case"], ["estimator"]).rename(columns=label)
+
+
+def _cases(rows: pd.DataFrame, names: Iterable[str]) -> list[str]:
+    marks = rows.get(YOURS, [""] * len(rows))
+    return [
+        capital(name) + f", {mark}" * bool(mark) for name, mark in zip(names, marks, strict=True)
+    ]

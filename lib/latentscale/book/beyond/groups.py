@@ -19,6 +19,7 @@ from scipy.special import logit
 from latentscale.errors import ConvergenceError
 from latentscale.inference.api import fit
 from latentscale.inference.result import Fit
+from latentscale.simulation import Label
 from latentscale.uncertainty.delta import Quantity, from_covariance
 from latentscale.uncertainty.intervals import wald_columns
 
@@ -36,7 +37,7 @@ class Groups(BaseModel):
     cluster_size: int = Field(ge=10, le=1000)
     cluster_sd: float = Field(ge=0, le=10)
     categories: int = Field(ge=2, le=11)
-    difference: str
+    difference: Label
     effect: FiniteFloat
     other: FiniteFloat
     noise: float = Field(gt=0, le=10)

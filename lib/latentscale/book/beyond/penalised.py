@@ -1,14 +1,14 @@
 """The penalised estimator beside PQL and ML, on the main study's own samples."""
 
 from collections.abc import Sequence
-from functools import partial
 
 import pandas as pd
 
 from latentscale.book.beyond.contrasts import differences, mse_ratio
-from latentscale.book.findings import ML, PENALISED, PQL, TARGETS, Findings, select
+from latentscale.book.findings import LINEAR, ML, PENALISED, PQL, TARGETS, Findings, select
 from latentscale.book.looks import label
 from latentscale.book.wording import figure_of
+from latentscale.book.yours import CHANGE, Yours, stacked
 from latentscale.errors import StudyError
 from latentscale.simulation.bauer_sterba import FIXED_EFFECTS
 from latentscale.study import load_results, load_study
@@ -25,23 +25,33 @@ _PARAMETERS = [name for names in TARGETS.values() for name in names]
 
 def load() -> Findings:
     """The penalised fits, and PQL and ML from the main study, on the samples that both have."""
-    main, own = (load_study(name).select() for name in (MAIN_STUDY, STUDY))
-    if (main.study.seed, main.study.settings) != (own.study.seed, own.study.settings):
-        raise StudyError(f"{own.study.path} must keep the seed and settings that it extends.")
-    rivals = [name for name in (PQL, ML) if name in main.study.estimators]
+    main, own = (load_study(f"original/{name}").select() for name in (MAIN_STUDY, STUDY))
+    if main.study.seed != own.study.seed:
+        raise StudyError(f"params/{STUDY}.yml must keep the seed of the file that it extends.")
     factors, replications = list(own.study.factors), min(main.replications, own.replications)
-    read = partial(
-        load_results, replications=replications, parameters=_PARAMETERS, columns=_COLUMNS
+    selection: dict = {"parameters": _PARAMETERS, "columns": _COLUMNS}
+    rivals, penalised = (
+        load_results(scope.study.path, replications=replications, estimators=names, **selection)
+        for scope, names in ((main, [PQL, ML]), (own, [PENALISED]))
     )
-    parts = [read(STUDY, estimators=[PENALISED])]
-    parts += [read(MAIN_STUDY, estimators=rivals)] if rivals else []
-    shared = [one.levels for one in own.conditions if one in main.conditions]
-    rows = pd.concat(parts).merge(pd.DataFrame(shared, columns=factors))
-    orders = {
-        name: levels for name, levels in own.study.factors.items() if isinstance(levels[0], str)
-    }
-    orders |= {"estimator": [PQL, ML, PENALISED], "parameter": [*_PARAMETERS]}
-    return Findings(rows.astype({k: pd.CategoricalDtype(v) for k, v in orders.items()}), factors)
+    rows = _shared(rivals, penalised, factors)
+
+    def yours() -> pd.DataFrame:
+        others, added = (Yours(name).rows(**selection) for name in (MAIN_STUDY, STUDY))
+        if others.empty:
+            return added
+        others = others[~others["estimator"].isin([LINEAR, PENALISED])]
+        everywhere = stacked([rows[factors].drop_duplicates().assign(**{CHANGE: "{}"}), added])
+        others = others.merge(everywhere[[*factors, CHANGE]].drop_duplicates())
+        return stacked([others, added])[lambda both: both["replication"] <= replications]
+
+    return Findings(rows, factors, yours)
+
+
+def _shared(first: pd.DataFrame, second: pd.DataFrame, factors: list[str]) -> pd.DataFrame:
+    both = first[factors].drop_duplicates().merge(second[factors].drop_duplicates())
+    rows = stacked([first, second])
+    return rows[pd.MultiIndex.from_frame(rows[factors]).isin(pd.MultiIndex.from_frame(both))]
 
 
 def aims(findings: Findings) -> pd.DataFrame:

@@ -1,14 +1,11 @@
 """A condition of the Bauer-Sterba model with one thing changed."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
-from pydantic import Field
 
-from latentscale.estimators.links import LinkName
 from latentscale.simulation import fitting
 from latentscale.simulation.bauer_sterba import Population, Sample
 from latentscale.simulation.condition import Condition
@@ -25,18 +22,12 @@ Records = Sequence[Mapping[str, Any]]
 
 
 class Variant(Condition):
-    """The paper's condition, with further choices. Subclasses draw or fit in their own way."""
-
-    link: LinkName = "logit"
-    x_between: float = Field(0.0, ge=0, lt=1)
-    """This and `link` are as in `Population`."""
-    effect_size: str = ""
-    """A label for levels that carry the three coefficients."""
+    """The paper's condition. Subclasses draw or fit in their own way."""
 
     @cached_property
     def model(self) -> Population:
         """The population that the samples come from."""
-        return replace(self.population(), link=self.link, x_between=self.x_between)
+        return self.population()
 
     def draw(self, rng: np.random.Generator) -> Sample:
         """One sample."""

@@ -10,12 +10,13 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
 from latentscale.book.findings import select
-from latentscale.book.looks import finished, label, looks
+from latentscale.book.looks import YOURS, capital, finished, label, looks
 from latentscale.book.wording import figures_of, in_layout, situation
-from latentscale.plotting import GREY, INK, panels
+from latentscale.book.yours import CHANGE, Yours, marked, stacked
+from latentscale.plotting import GREY, INK, panels, plain_text
 from latentscale.study import load_results, load_study
 from latentscale.study.evidence import side_of
-from latentscale.study.measures import summarise
+from latentscale.study.measures import average, summarise
 
 BASE, DEFAULT = "Base cell", "posterior"
 
@@ -39,22 +40,16 @@ _COVERAGE_COLUMNS = ["coverage", "coverage_mcse", "n_coverage"]
 
 
 def load() -> pd.DataFrame:
-    """Measures by `cell`, estimator and parameter, with the cell's factors.
-
-    Bias and RMSE are against each sample's own answer, and coverage is of the population's.
-    """
-    study, rows = load_study("head_to_head"), load_results("head_to_head")
-    keys = [*study.factors, "estimator", "parameter"]
-    summary = summarise(rows, keys)
-    of_population = summarise(rows.assign(truth=rows["population"]), keys)
-    summary[_COVERAGE_COLUMNS] = of_population[_COVERAGE_COLUMNS]
+    """Measures by `cell`, estimator and parameter, with the cell's factors."""
+    study = load_study("original/head_to_head")
+    summary = _summarised(load_results(study.path), list(study.factors))
 
     def changes(levels: Mapping[str, Any]) -> list[str]:
         return [f for f in study.factors if levels[f] not in study.baseline.get(f, ())]
 
     def name(levels: Mapping[str, Any]) -> str:
         text = situation(levels, changes(levels)) or BASE
-        return text if text.startswith("m ") else text[0].upper() + text[1:]
+        return text if text.startswith("m ") else capital(text)
 
     def place(levels: Mapping[str, Any]) -> int:
         return max(map(list(study.factors).index, changes(levels)), default=-1)
@@ -62,6 +57,25 @@ def load() -> pd.DataFrame:
     order = sorted((one.levels for one in study.select().conditions), key=place)
     cells = pd.Categorical(map(name, summary.to_dict("records")), list(map(name, order)))
     return summary.assign(cell=cells).sort_values(["cell", "estimator"])
+
+
+def with_yours(summary: pd.DataFrame) -> pd.DataFrame:
+    """What `load` gives, with a further `cell` for each change of the reader's."""
+    yours = Yours("head_to_head")
+    if not yours:
+        return summary
+    rows = _summarised(yours.rows(), [CHANGE, *yours.original.factors])
+    cells = average(marked(rows), [YOURS, "estimator", "parameter"])
+    return stacked([summary, cells.assign(cell=cells[YOURS].map(capital))])
+
+
+def _summarised(rows: pd.DataFrame, factors: list[str]) -> pd.DataFrame:
+    """Bias and RMSE are against each sample's own answer, and coverage is of the population's."""
+    keys = [*factors, "estimator", "parameter"]
+    summary = summarise(rows, keys)
+    of_population = summarise(rows.assign(truth=rows["population"]), keys)
+    summary[_COVERAGE_COLUMNS] = of_population[_COVERAGE_COLUMNS]
+    return summary
 
 
 def dots(rows: pd.DataFrame, measure: str, title: str, band: tuple[float, float]) -> Figure | None:
@@ -105,7 +119,7 @@ def _draw_dots(
             "linestyle": "",
         }
         axes.errorbar(own[measure], heights, xerr=errors, elinewidth=1, label=name, **style)
-    axes.set_yticks(range(len(cells)), cells)
+    axes.set_yticks(range(len(cells)), map(plain_text, cells))
     axes.hlines(
         np.arange(0.5, len(cells) - 1), 0, 1, "#DDDDDD", transform=axes.get_yaxis_transform()
     )

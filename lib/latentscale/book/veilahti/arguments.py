@@ -1,6 +1,6 @@
 """The evidence on those of Veilahti's claims for which he prints no table."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import pandas as pd
@@ -13,7 +13,6 @@ from latentscale.book.veilahti.pairs import FULL, VARIANCES
 from latentscale.book.veilahti.simulated import ORTHOGONAL, SUBMODEL
 from latentscale.book.veilahti.variants import TRUE_LATENT
 from latentscale.book.wording import in_layout
-from latentscale.study import load_study
 
 _SAMPLE = ["context_size", "distribution", "link", "replication"]
 
@@ -91,10 +90,24 @@ def variance_changes(rows: pd.DataFrame, submodel: str | list[str]) -> pd.DataFr
     return (100 * sub / full).dropna().reset_index()
 
 
-def show_levels(rows: pd.DataFrame, study: str, subject: str) -> None:
-    """Show a folded table of the mean `value` at every level of a study's factors."""
-    values = rows.assign(estimate=rows["value"], parameter="value", converged=rows["value"].notna())
-    factors = list(load_study(study).factors)
-    Findings(
-        values[[*factors, "estimator", "parameter", "estimate", "converged"]], factors
-    ).show_levels(subject, "mean", ["value"])
+def kept_variance(results: pd.DataFrame) -> pd.DataFrame:
+    """The linear full model's intercept variance in percent of the binary model's."""
+    rows = results[results["draw"] == 1]
+    return select(ratios.latent_over_binary(rows), parameter="variance_u")
+
+
+def values(study: str, derive: Callable[[pd.DataFrame], pd.DataFrame]) -> Findings:
+    """The `value` of the rows that `derive` makes of a study's results, as their estimate."""
+
+    def as_estimates(results: pd.DataFrame) -> pd.DataFrame:
+        rows = derive(results).drop(columns=["se", "ci_low", "ci_high"], errors="ignore")
+        return rows.assign(
+            estimate=rows["value"], parameter="value", converged=rows["value"].notna()
+        )
+
+    return Findings.load(study, as_estimates)
+
+
+def show_levels(study: str, derive: Callable[[pd.DataFrame], pd.DataFrame], subject: str) -> None:
+    """Show the mean of those `values` at every level of the study's factors."""
+    values(study, derive).show_levels(subject, "mean", ["value"])

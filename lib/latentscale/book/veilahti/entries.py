@@ -15,7 +15,8 @@ from latentscale.book.wording import situation
 
 ONE_LEVEL_KEYS = ("distribution", "coefficient", "kept", "replication")
 TWO_LEVEL_KEYS = ("context_size", "distribution", "replication", "estimator")
-SURVEY_KEYS = ("outcome", "x", "r_c", "r_b", "z", "replication", "estimator", "setting", "submodel")
+COMBINATION = ("outcome", "x", "r_c", "r_b", "z")
+SURVEY_KEYS = (*COMBINATION, "replication", "estimator", "setting", "submodel")
 """The columns that tell one constructed y* from another and, in the survey, one model."""
 
 SMALL, LARGE = 60, 600

@@ -1,5 +1,7 @@
 """The figures of the chapters on Veilahti's paper."""
 
+from collections.abc import Iterable
+
 import numpy as np
 import pandas as pd
 import seaborn as sns
@@ -7,15 +9,15 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from latentscale.arrays import Ints
+from latentscale.book.findings import Findings, select
 from latentscale.book.looks import draw, finished, looks, reference_line
-from latentscale.book.veilahti import entries, ratios
+from latentscale.book.veilahti import arguments, entries, ratios
 from latentscale.book.veilahti.pairs import FULL, VARIANCES
 from latentscale.book.veilahti.simulated import SUBMODEL
 from latentscale.book.veilahti.tables import FACTOR_NAMES
 from latentscale.comparison.propensity import Propensity
 from latentscale.estimators import LINKS
 from latentscale.plotting import BLUE, INK, ORANGE, SKY, panels
-from latentscale.study.measures import summarise
 
 
 def construction_steps(built: Propensity, y: Ints, link: str) -> Figure:
@@ -48,15 +50,19 @@ def construction_steps(built: Propensity, y: Ints, link: str) -> Figure:
     return finished(figure)
 
 
-def factor_errors(results: pd.DataFrame) -> Figure:
+def factor_errors(study: str) -> Figure:
     """Table 2's sum of squares for the paper's three main factors, by the predictors' effect."""
-    rows = ratios.by_scale_factor(results[results["submodel"] == SUBMODEL], entries.ONE_LEVEL_KEYS)
-    rows = rows[rows["scale_factor"].isin(list(FACTOR_NAMES)[:3])]
-    rows = rows.assign(factor=rows["scale_factor"].map(FACTOR_NAMES))
-    groups = rows.groupby("distribution", observed=True)
+
+    def squares(results: pd.DataFrame) -> pd.DataFrame:
+        rows = ratios.by_scale_factor(select(results, submodel=SUBMODEL), entries.ONE_LEVEL_KEYS)
+        rows = select(rows, scale_factor=list(FACTOR_NAMES)[:3])
+        return rows.assign(estimator=rows["scale_factor"].map(FACTOR_NAMES))
+
+    means = arguments.values(study, squares).beside(["distribution", "coefficient"], ["value"])
+    groups = means.groupby("distribution", observed=True)
     figure, axes = panels(1, groups.ngroups, sharey=True)
     for panel, (name, group) in zip(axes[0], groups, strict=True):
-        _means(panel, group, "coefficient", "factor")
+        _lines(panel, group, "coefficient", list(FACTOR_NAMES.values())[:3])
         panel.set(title=f"{name.capitalize()} predictors", xlabel="", ylabel="Mean sum of squares")
         panel.set_xticks(group["coefficient"].unique())
     return finished(figure, "True coefficient of each predictor")
@@ -76,13 +82,21 @@ def recovered_variances(results: pd.DataFrame) -> pd.DataFrame:
     return rows.assign(value=100 * (ratio + (rows["estimate"] - ratio * rows["binary"]) / probit))
 
 
-def shrinkage(recovered: pd.DataFrame) -> Figure:
+def recovered(study: str, parameter: str) -> Findings:
+    """One variance's `recovered_variances` in a study."""
+    return arguments.values(
+        study, lambda rows: select(recovered_variances(rows), parameter=parameter)
+    )
+
+
+def shrinkage(study: str) -> Figure:
     """`recovered_variances` by context size."""
     figure, axes = panels(1, 2, height=3.7, sharey=True)
-    sizes = recovered["context_size"].unique()
     titles = ("Random intercept", "Random slope")
     for panel, parameter, title in zip(axes[0], VARIANCES, titles, strict=True):
-        _means(panel, recovered[recovered["parameter"] == parameter], "context_size", "estimator")
+        means = recovered(study, parameter).beside(["context_size"], ["value"])
+        sizes = means["context_size"].unique()
+        _lines(panel, means, "context_size", means["estimator"])
         reference_line(panel, 100)
         panel.set(title=title, xscale="log", xlabel="", ylabel="Variance recovered (%)")
         panel.set_xticks(sizes, map(str, sizes))
@@ -109,9 +123,7 @@ def survey_spread(rows: pd.DataFrame, table_8: pd.DataFrame) -> Figure | None:
     return finished(figure)
 
 
-def _means(panel: Axes, rows: pd.DataFrame, x: str, series: str) -> None:
-    """The mean `value` against `x`, with a line for each level of `series`."""
-    means = summarise(rows[[series, x]].assign(estimate=rows["value"]), [series, x])
-    for name, look in looks(rows[series]).items():
-        line = means[means[series] == name]
+def _lines(panel: Axes, means: pd.DataFrame, x: str, estimators: Iterable[str]) -> None:
+    for name, look in looks(estimators).items():
+        line = select(means, estimator=name)
         draw(panel, line[x], line, "mean", look)

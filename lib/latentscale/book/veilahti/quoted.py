@@ -91,7 +91,7 @@ def at_two_levels(results: pd.DataFrame, tables: dict[int, pd.DataFrame]) -> pd.
 
 def combinations(survey: pd.DataFrame) -> int:
     """How many combinations of variables a survey's results hold."""
-    return len(survey[["outcome", "x", "r_c", "r_b", "z"]].drop_duplicates())
+    return len(survey[list(entries.COMBINATION)].drop_duplicates())
 
 
 def of_the_survey(survey: pd.DataFrame, other_data: str) -> pd.DataFrame:

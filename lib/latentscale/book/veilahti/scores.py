@@ -8,12 +8,16 @@ import pandas as pd
 from latentscale.book.scoring import COLUMNS, score
 from latentscale.book.veilahti import entries, quoted, ratios, reasons
 from latentscale.book.veilahti.simulated import DISTRIBUTIONS
+from latentscale.book.yours import Yours, each_change
+from latentscale.errors import StudyError
 from latentscale.study import load_results, load_study
 from latentscale.study.params import Study, own_data_studies
 
 PAPER = "Veilahti (2017)"
-ONE_LEVEL, TWO_LEVELS, ASSORTED = "veilahti_one_level", "veilahti_two_levels", "veilahti_assorted"
-OTHER_SURVEY, ESS = "veilahti_survey", "veilahti_ess"
+ONE_LEVEL, TWO_LEVELS, ASSORTED, OTHER_SURVEY = (
+    f"original/veilahti_{name}" for name in ("one_level", "two_levels", "assorted", "survey")
+)
+ESS = "veilahti_ess"
 
 _STATED: dict[str, dict] = {
     ONE_LEVEL: {"observations": 1000, "predictors": 5, "link": "probit"},
@@ -27,7 +31,14 @@ _scored = partial(score, paper=PAPER)
 def survey_study() -> Study:
     """The reader's ESS study if its data are there, and otherwise the one on other data."""
     own = {study.name: study for study in own_data_studies()}
-    return own.get(ESS) or load_study(OTHER_SURVEY)
+    if ESS not in own:
+        return load_study(OTHER_SURVEY)
+    if own[ESS].factors.keys() != set(entries.COMBINATION) or own[ESS].settings["link"] != "probit":
+        raise StudyError(
+            f"{own[ESS].path} is compared with the paper, so it must keep its five factors and the "
+            "probit link. Vary anything else in a file that extends it."
+        )
+    return own[ESS]
 
 
 def studies() -> list[str]:
@@ -37,7 +48,7 @@ def studies() -> list[str]:
 def is_as_stated(study: Study) -> bool:
     """Whether a simulation, at the current profile, keeps to all that the paper says of it."""
     conditions = [study.flat(c) for c in study.select().conditions]
-    stated = _STATED[study.name].items()
+    stated = _STATED[study.label].items()
     return {c["distribution"] for c in conditions} == set(DISTRIBUTIONS) and all(
         c.get(name, value) == value for c in conditions for name, value in stated
     )
@@ -61,6 +72,12 @@ def two_level_tables(results: pd.DataFrame) -> dict[int, pd.DataFrame]:
     """Tables 4-7 from the results of the book's study."""
     as_stated, assorted = is_as_stated(load_study(TWO_LEVELS)), load_results(ASSORTED)
     return {table: simulated_table(table, results, as_stated, assorted) for table in (4, 5, 6, 7)}
+
+
+def your_tables(study: Study, table: int) -> dict[str, pd.DataFrame]:
+    """One of Tables 2-9 for each change that the reader has made to an original `study`."""
+    rows = Yours(study.name).rows() if study.copy else pd.DataFrame()
+    return {mark: entries.TABLES[table](own) for mark, own in each_change(rows)}
 
 
 def is_near(rows: pd.DataFrame) -> pd.Series:

@@ -21,6 +21,7 @@ from latentscale.data.io.api import read_data
 from latentscale.datasets import load_cces
 from latentscale.errors import DataError, StudyError
 from latentscale.messages import listing, no_such_column
+from latentscale.simulation import Label
 
 ROLES = ("z", "r_c", "r_b", "x")
 """A higher-level predictor, a continuous and a binary one whose slopes may vary, and a fixed one.
@@ -130,7 +131,7 @@ class SurveyAnalysis(BaseModel):
     r_b: str
     z: str
     slope: Literal["r_c", "r_b"]
-    source: str
+    source: Label
     link: PaperLink
     context: Context
     variables: dict[str, Variable]

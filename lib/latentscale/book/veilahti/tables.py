@@ -1,18 +1,28 @@
 """The tables of the chapters on Veilahti's paper."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pandas as pd
 
-from latentscale.book.display import in_words, literal, number, say, show_table, with_error
+from latentscale.book.display import (
+    MISSING,
+    in_words,
+    literal,
+    number,
+    say,
+    show_table,
+    span,
+    with_error,
+)
+from latentscale.book.looks import capital
 from latentscale.book.published import load_published
 from latentscale.book.scoring import counted, marks, marks_key
 from latentscale.book.veilahti import ratios
 from latentscale.book.veilahti.pairs import named
 from latentscale.book.veilahti.scores import is_near
 from latentscale.book.veilahti.simulated import SUBMODEL, TwoLevels
-from latentscale.book.wording import in_layout, situation, span
+from latentscale.book.wording import in_layout, situation
 from latentscale.comparison.propensity import construct, fit_latent
 from latentscale.estimators import estimate
 from latentscale.estimators.results import linear_predictor
@@ -47,8 +57,13 @@ _NAMES = FACTOR_NAMES | {
 }
 
 
-def side_by_side(entries: pd.DataFrame, down: Sequence[str], across: Sequence[str]) -> pd.DataFrame:
-    """A scored table in the paper's order, with a line of ours under each printed one."""
+def side_by_side(
+    entries: pd.DataFrame,
+    down: Sequence[str],
+    across: Sequence[str],
+    yours: Mapping[str, pd.DataFrame],
+) -> pd.DataFrame:
+    """A scored table in the paper's order, with lines of ours and yours under each printed one."""
     words = {
         key: [_NAMES.get(v, situation({key: v}, [key])) for v in entries[key]]
         for key in (*down, *across)
@@ -57,30 +72,41 @@ def side_by_side(entries: pd.DataFrame, down: Sequence[str], across: Sequence[st
     decimals = entries.groupby(list(across))["decimals"].transform("median").astype(int)
     decimals = np.maximum(entries["decimals"], decimals)
     bound = entries["relation"].replace({"=": ""})
-    errors = entries["mcse"].where(entries["mcse"] >= 0.5 * 10.0**-decimals)
+
+    def line(rows: pd.DataFrame) -> list[str]:
+        errors = rows["mcse"].where(rows["mcse"] >= 0.5 * 10.0**-decimals)
+        return list(map(with_error, rows["ours"], errors, decimals))
+
     lines = {
         "Published": bound
         + list(map(number, entries["value"], entries["decimals"]))
         + marks(entries),
-        "Ours": list(map(with_error, entries["ours"], errors, decimals)),
-    }
+        "Ours": line(entries),
+    } | {capital(mark): line(rows) for mark, rows in yours.items()}
     side = labels[list(down)].agg(", ".join, axis=1)
     cells = pd.concat(
-        labels[list(across)].assign(side=side, line=line, text=text) for line, text in lines.items()
+        labels[list(across)].assign(side=side, line=name, text=text) for name, text in lines.items()
     )
+    cells = cells[cells["line"].isin(["Published", "Ours"]) | (cells["text"] != MISSING)]
     return in_layout(cells.sort_index(kind="stable"), ["side", "line"], across)
 
 
 def show_scored(
-    entries: pd.DataFrame, down: Sequence[str], across: Sequence[str], caption: str
+    entries: pd.DataFrame,
+    down: Sequence[str],
+    across: Sequence[str],
+    caption: str,
+    yours: Mapping[str, pd.DataFrame] | None = None,
 ) -> None:
     """Show a table beside print, with what it rests on, and count its verdicts."""
-    counts = entries["n"].dropna()
-    if len(counts):
+    if counts := list(entries["n"].dropna()):
         caption += f" Each of our entries rests on {span(counts)} values."
     if entries["mcse"].notna().any():
         caption += " ± is one Monte Carlo error, left out where it rounds to zero."
-    show_table(side_by_side(entries, down, across), caption + marks_key(entries))
+    caption += marks_key(entries)
+    if counts := [count for rows in (yours or {}).values() for count in rows["n"].dropna()]:
+        caption += f" Each entry of yours rests on {span(counts)} values."
+    show_table(side_by_side(entries, down, across, yours or {}), caption)
     if entries["verdict"].isin(["reproduced", "inconclusive", "differs"]).any():
         say(f"Of these {len(entries)} numbers, {counted(entries)}, by the scorecard's rule.")
     else:

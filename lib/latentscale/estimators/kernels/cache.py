@@ -15,34 +15,24 @@ from typing import Any
 import llvmlite
 import numba
 from numba.core import caching, compiler, serialize
-from platformdirs import user_cache_path
 
+from latentscale.estimators.kernels.pipelines import making
 from latentscale.files import checksum, write_atomically
-from latentscale.fingerprint import digest, fingerprint
+from latentscale.fingerprint import cache_folder, digest, fingerprint
 
 
 class DiskCache(caching.NullCache):
     """The machine code of one kernel, with a file for each set of argument types."""
 
-    _all: list["DiskCache"] = []  # noqa: RUF012
-
     def __init__(self, kernel: Any) -> None:
         self._kernel, self._name = kernel, kernel.py_func.__qualname__
-        self._all.append(self)
-
-    @classmethod
-    def load_all(cls) -> None:
-        """Load whatever is stored for the kernels imported so far, without calling them."""
-        for cache in cls._all:
-            if not cache._kernel.signatures:
-                for types, _ in list(cache._stored("*")):
-                    cache._kernel.compile(types)
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         for types, code in self._stored(digest(str(sig))):
             if types == sig:
                 target_context.refresh()
-                return compiler.CompileResult._rebuild(target_context, *code)
+                with making(target_context.codegen()):  # even while its caller is compiled
+                    return compiler.CompileResult._rebuild(target_context, *code)
         return None
 
     def save_overload(self, sig: Any, cres: Any) -> None:
@@ -53,11 +43,10 @@ class DiskCache(caching.NullCache):
 
     @cached_property
     def _folder(self) -> Path:
-        root = numba.config.CACHE_DIR or user_cache_path("latentscale")  # type: ignore[attr-defined]
         module, processor = self._kernel.py_func.__module__, self._kernel.targetctx.codegen()
         tools = llvmlite.__version__, sys.implementation.cache_tag, processor.magic_tuple()
-        key = digest(module, fingerprint([module]), *tools)
-        return Path(root, "kernels", f"numba-{numba.__version__}", key)
+        key = digest(module, fingerprint([module], [self._name]), *tools)
+        return cache_folder() / "kernels" / f"numba-{numba.__version__}" / key
 
     def _stored(self, types: str) -> Iterator[tuple[Any, Any]]:
         for path in self._folder.glob(f"{self._name}-{types}-*"):

@@ -5,7 +5,8 @@ again at each level of the calls. Here only a function that Python can call has 
 """
 
 import gc
-from contextlib import ExitStack
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from types import SimpleNamespace
 from typing import Any
 
@@ -54,6 +55,16 @@ class _LinkedCode(_KernelCode):
         return 0
 
 
+@contextmanager
+def making(codegen: Any, code: type = JITCodeLibrary) -> Iterator[None]:
+    """Have numba make this kind of code; by default its own, which Python can call."""
+    before, codegen._library_class = codegen._library_class, code
+    try:
+        yield
+    finally:
+        codegen._library_class = before
+
+
 class Pipeline(compiler.Compiler):
     """Compiles one of our functions, and those of numba's own that it calls."""
 
@@ -62,9 +73,7 @@ class Pipeline(compiler.Compiler):
         code = _LinkedCode if self.state.flags.no_cpython_wrapper else _KernelCode
         self.state.library = code(codegen, func.__qualname__)
         self.state.library.enable_object_caching()
-        with ExitStack() as stack:
-            stack.callback(setattr, codegen, "_library_class", codegen._library_class)
-            codegen._library_class = _LinkedCode
+        with making(codegen, _LinkedCode), ExitStack() as stack:
             if gc.isenabled():  # it would search the compiler's many new objects again and again
                 stack.callback(gc.enable)
                 gc.disable()

@@ -1,0 +1,59 @@
+"""The state of each kind of thing that a chapter can read. A page is stale once one has changed."""
+
+import os
+import sys
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+
+from latentscale.errors import LatentScaleError
+from latentscale.files import checksum
+from latentscale.fingerprint import digest
+from latentscale.publishing.sources import GENERATED, digest_files, files_in
+from latentscale.study.params import Study, listed_studies
+from latentscale.study.reads import Read
+
+
+def state_of(read: Read) -> str:
+    """The state of a file, folder or environment variable; empty if there is none."""
+    kind, name = read
+    path = Path(name)
+    try:
+        if kind == "variable":
+            return digest(os.environ.get(name))  # which may be a secret
+        if not path.is_dir():
+            return checksum(path.read_bytes()) if path.is_file() else ""
+        if kind == "listing":
+            return digest(sorted(one.name for one in path.iterdir() if one.name not in GENERATED))
+        return digest_files(files_in(path)) if kind == "tree" else "folder"
+    except OSError:
+        return ""
+
+
+def states(profile: str, store: Path) -> Callable[[Read], str]:
+    """The present state of anything that was noted, for a build of this profile and store."""
+    study = cache(lambda path: Study(Path(path)))
+
+    @cache
+    def state(read: Read) -> str:
+        try:
+            match read:
+                case ("profile",):
+                    return profile
+                case ("store",):
+                    return str(store)
+                case ("study", path, *scope):
+                    return study(path).state(*scope)
+                case ("studies", pattern):
+                    return digest(list(map(str, listed_studies(pattern))))
+        except LatentScaleError:  # the chapter will report it
+            return ""
+        return state_of(read)
+
+    return state
+
+
+def installed() -> list[str]:
+    """Python and its packages, each with its version."""
+    found = (path.name for folder in sys.path if folder for path in Path(folder).glob("*.*-info"))
+    return sorted({sys.version, *found})
