@@ -24,5 +24,5 @@ estimators: [gee_independence, gee, logistic_pql_psd, logistic_ml]
 
 profiles:
   smoke: {replications: 4, only: {clusters: 25, random_effect_size: large}}
-  quick: {replications: 30}
+  quick: {replications: 20}
   paper: {replications: 250}

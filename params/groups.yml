@@ -25,5 +25,5 @@ estimators: [linear_on_ystar, naive, scale_model, y-standardised, marginal_effec
 
 profiles:
   smoke: {replications: 3, only: {difference: [none, more noise]}}
-  quick: {replications: 30}
+  quick: {replications: 15}
   paper: {replications: 250}

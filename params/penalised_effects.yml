@@ -32,5 +32,5 @@ profiles:
   smoke:
     replications: 5
     only: {clusters: 25, categories: 2, random_effect_size: large}
-  quick: {replications: 50}
+  quick: {replications: 30}
   paper: {replications: 500}

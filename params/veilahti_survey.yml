@@ -40,11 +40,11 @@ profiles: # the data are fixed, so a replication only draws y* again
   smoke:
     replications: 1
     only: {outcome: trump_vote, r_c: income, r_b: female, x: ideology}
-  quick: # 16 of the 64 combinations; every variable appears equally often
+  quick: # 8 of the 64 combinations; every variable appears equally often
     replications: 1
     only:
-      - {outcome: trump_vote, r_c: income, r_b: female}
-      - {outcome: fears_other_races, r_c: income, r_b: degree}
-      - {outcome: born_again, r_c: age, r_b: female}
-      - {outcome: sees_white_advantage, r_c: age, r_b: degree}
+      - {outcome: trump_vote, r_c: income, r_b: female, x: ideology}
+      - {outcome: fears_other_races, r_c: income, r_b: degree, x: religion}
+      - {outcome: born_again, r_c: age, r_b: female, x: religion}
+      - {outcome: sees_white_advantage, r_c: age, r_b: degree, x: ideology}
   paper: {replications: 1}

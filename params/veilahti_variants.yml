@@ -16,5 +16,5 @@ estimators:
 
 profiles:
   smoke: {replications: 2}
-  quick: {replications: 50}
+  quick: {replications: 25}
   paper: {replications: 200}

@@ -3,7 +3,7 @@
 import json
 import os
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from functools import cache, lru_cache
 from itertools import chain
@@ -89,18 +89,18 @@ def _whole_if_possible(text: str) -> float:
     return int(number) if (number := float(text)).is_integer() else number
 
 
-def _homes(name: str) -> Iterator[str]:
+@cache
+def _homes(name: str) -> list[str]:
     """The module behind a dotted name. One that a package loads on first use has its own."""
     if name.partition(".")[0] != "latentscale":
-        return
+        return []
     home, _, attribute = name.rpartition(".")
     if _source_of(name):
-        yield name
-    elif (path := _source_of(home)) and path.suffix == ".pyi" and attribute != "*":
-        for part in _read(path):
-            yield from (own for n in part.imports if attribute in part.names for own in _homes(n))
-    else:
-        yield home
+        return [name]
+    if (path := _source_of(home)) and path.suffix == ".pyi" and attribute != "*":
+        lazy = (one for part in _read(path) if attribute in part.names for one in part.imports)
+        return [own for one in lazy for own in _homes(one)]
+    return [home]
 
 
 @cache

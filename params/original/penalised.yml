@@ -6,8 +6,8 @@ estimators: [logistic_penalised]
 
 profiles: # `smoke` is the main study's
   quick:
-    replications: 50
+    replications: 25
     only:
       cluster_size: [5, 20]
-      categories: [2, 5, 7]
+      categories: [2, 5]
   paper: {replications: 250} # the first half of the main study's samples

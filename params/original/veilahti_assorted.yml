@@ -9,5 +9,5 @@ factors:
 
 profiles:
   smoke: {replications: 2}
-  quick: {replications: 16}
+  quick: {replications: 8}
   paper: {replications: 96}

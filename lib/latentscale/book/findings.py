@@ -17,7 +17,7 @@ from latentscale.book.wording import SHARES, figures_of, heading, in_layout
 from latentscale.book.yours import CHANGE, Yours, beside, changewise, marked
 from latentscale.simulation.bauer_sterba import FIXED_EFFECTS
 from latentscale.study import load_results, load_study
-from latentscale.study.evidence import side_of
+from latentscale.study.evidence import TRIALS, side_of
 from latentscale.study.measures import average, summarise
 
 LINEAR, PQL, ML, PENALISED = "linear_reml", "logistic_pql", "logistic_ml", "logistic_penalised"
@@ -107,7 +107,19 @@ class Summarised:
         chosen = select(self.summary.query(where), parameter=names, estimator=estimator, **levels)
         if chosen.empty:
             return Evidence.of(None, measure)
-        row = average(chosen, ["estimator"], paired=["parameter"]).iloc[0]
+        needed = [
+            "estimator",
+            "parameter",
+            "truth",
+            "bias",
+            "bias_mcse",
+            "n",
+            TRIALS.get(measure, "n"),
+        ]
+        needed += [measure, f"{measure}_mcse"]
+        row = average(
+            chosen[list(dict.fromkeys(needed))], ["estimator"], paired=["parameter"]
+        ).iloc[0]
         return Evidence.of(row, measure, 100 if measure in SHARES else 1)
 
     def bias(self, estimator: str, where: str = "n >= 0", **levels: Any) -> Evidence:

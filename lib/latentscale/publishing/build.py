@@ -35,9 +35,9 @@ class Build:
         """The notebooks that the studies lack."""
         return plan(self.scopes, self.store)
 
-    def due(self, jobs: Sequence[Job] = ()) -> list[Chapter]:
+    def due(self, jobs: Sequence[Job]) -> list[Chapter]:
         """The chapters that are stale, or will be once `jobs` have stored their results."""
-        now = states(self.profile, self.store)
+        now = states(self.profile, self.store, (scope.study for scope in self.scopes))
         filled = {("listing", str(self.store / job.study.name / job.key)) for job in jobs}
         return stale(self.chapters, lambda read: "" if read in filled else now(read))
 
@@ -71,13 +71,17 @@ def build_book(
             output.mkdir(exist_ok=True)
             stack.enter_context(FileLock(output / ".lock"))
             executor = stack.enter_context(Executor(variables, workers or cores()))
-            if due := build.due():
+            jobs = build.jobs()
+            due, names = build.due(jobs), {job.study.name for job in jobs}
+            if pending := [scope for scope in build.scopes if scope.study.name in names]:
                 executor.warm_up(due)
-            if not chapters:
-                run_studies(build.scopes, build.store, workers=workers, scheduler=scheduler)
-                for unused in {*output.glob("chapters/*")} - {one.folder for one in build.chapters}:
+                run_studies(pending, build.store, workers=workers, scheduler=scheduler)
+            elif not chapters:
+                plain_console().print(f"The studies are up to date at the {profile} profile")
+            for unused in {*output.glob("chapters/*")} - {one.folder for one in build.chapters}:
+                if not chapters:
                     shutil.rmtree(unused)
-            if due := build.due():
+            if due:
                 plain_console().print(f"Executing {len(due)} of {len(build.chapters)} chapters")
                 executor.execute(due)
             return write_site(build.root, build.pages, build.chapters, profile, bool(chapters))

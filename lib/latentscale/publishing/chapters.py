@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +18,7 @@ from latentscale.fingerprint import digest, fingerprint
 from latentscale.progress import counting, plain_console
 from latentscale.publishing import ASSETS
 from latentscale.publishing.pages import read_notebook
+from latentscale.publishing.sources import library_sources
 from latentscale.publishing.states import installed
 from latentscale.study.reads import Read
 
@@ -50,7 +51,7 @@ class Chapter:
     @cached_property
     def key(self) -> str:
         code = [(one.source, one.metadata) for one in self.source.cells if one.cell_type == "code"]
-        return digest(str(self.page), code, self.source.metadata.get("kernelspec"))
+        return digest(str(self.page), code, self.source.metadata.get("kernelspec"), _recorder())
 
     @cached_property
     def record(self) -> dict[str, Any]:
@@ -74,7 +75,7 @@ def read_chapters(book: Path, pages: Sequence[Path], cache: Path) -> list[Chapte
 
 def stale(chapters: Sequence[Chapter], state: Callable[[Read], str]) -> list[Chapter]:
     """Those whose code, or anything that it read or called, has changed since it last ran."""
-    packages = set(installed())  # a further one changes nothing
+    packages, sources = set(installed()), library_sources()  # a further package changes nothing
 
     def holds(chapter: Chapter, record: dict[str, Any]) -> bool:
         return (
@@ -82,7 +83,7 @@ def stale(chapters: Sequence[Chapter], state: Callable[[Read], str]) -> list[Cha
             and chapter.executed.exists()
             and packages.issuperset(record["installed"])
             and all(state(tuple(read)) == was for read, was in record["reads"])
-            and fingerprint(*record["reach"]) == record["library"]
+            and (record["sources"] == sources or fingerprint(*record["reach"]) == record["library"])
         )
 
     return [chapter for chapter in chapters if not holds(chapter, chapter.record)]
@@ -96,6 +97,7 @@ class Executor(ExitStack):
 
         super().__init__()
         self._variables, self._workers = variables, workers
+        self._found = {"installed": installed(), "sources": library_sources()}
         self._kernels, self._threads = Kernels(), ThreadPoolExecutor(workers)
         self.callback(self._kernels.close)
         self.callback(self._threads.shutdown, wait=False, cancel_futures=True)
@@ -151,10 +153,16 @@ class Executor(ExitStack):
         notebook.metadata.language_info = {"name": "python", "pygments_lexer": "ipython3"}
         write_atomically(chapter.executed, nbformat.writes(notebook).encode())
         record = json.loads(reads.read_bytes())
-        record |= {"key": chapter.key, "installed": installed(), "seconds": seconds}
+        record |= {"key": chapter.key, "seconds": seconds, **self._found}
         write_atomically(chapter.folder / "record.json", json.dumps(record).encode())
         reads.unlink()
         return ""
+
+
+@cache
+def _recorder() -> str:
+    """The code that makes a chapter's record. One that other code made cannot be trusted."""
+    return fingerprint([__name__, _WATCHING], ["Executor", "execute", "watch", "write_record"])
 
 
 def _longest_first(chapters: Sequence[Chapter]) -> list[Chapter]:

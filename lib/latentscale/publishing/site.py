@@ -6,15 +6,13 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
-import latentscale
 from latentscale.errors import StudyError
 from latentscale.fingerprint import digest
+from latentscale.memory import uncollected
 from latentscale.progress import plain_console
 from latentscale.publishing.chapters import Chapter
-from latentscale.publishing.sources import digest_files, files_in
+from latentscale.publishing.sources import LIBRARY, digest_files, files_in
 from latentscale.publishing.states import installed
-
-_LIBRARY = Path(latentscale.__file__).parent
 
 
 def write_site(
@@ -29,7 +27,7 @@ def write_site(
         root / "_config.yml",
         book / "_toc.yml",
         *book.glob("*.bib"),
-        *files_in(_LIBRARY / "publishing"),
+        *files_in(LIBRARY / "publishing"),
     ]
     now = {
         "frame": digest(profile, list(names.values()), digest_files(tools)),
@@ -37,7 +35,7 @@ def write_site(
             name: digest_files([page, *executed.get(page, ())]) for page, name in names.items()
         },
         # Sphinx knows which pages show these: images, included files and docstrings.
-        "others": digest_files(path for path in files_in(book, _LIBRARY) if path not in names),
+        "others": digest_files(path for path in files_in(book, LIBRARY) if path not in names),
     }
     before = {}
     with suppress(OSError, ValueError):
@@ -80,6 +78,7 @@ def _preview_contents(output: Path, names: list[str]) -> Path:
     return output / "_toc.yml"
 
 
+@uncollected()
 def _run_sphinx(root: Path, output: Path, contents: Path, settings: dict, strict: bool) -> bool:
     """Whether it failed."""
     from jupyter_book.sphinx import build_sphinx

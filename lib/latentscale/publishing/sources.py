@@ -1,5 +1,6 @@
 """The book's source files: copying them, and noticing any change to them."""
 
+import os
 import shutil
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -9,6 +10,7 @@ from latentscale.files import checksum
 from latentscale.fingerprint import digest
 from latentscale.study.project import shipped_sources
 
+LIBRARY = Path(__file__).parents[1]
 GENERATED = ("__pycache__", ".ipynb_checkpoints", "_build", "_sources")
 
 
@@ -31,11 +33,16 @@ def copy_sources(folder: Path) -> None:
 def files_in(*folders: Path) -> Iterator[Path]:
     """The files under some folders, in order, without those that tools generate."""
     for folder in folders:
-        for path in sorted(folder.rglob("*")):
-            if path.is_file() and not set(path.relative_to(folder).parts) & set(GENERATED):
-                yield path
+        for parent, children, names in os.walk(folder):
+            children[:] = sorted(set(children) - set(GENERATED))
+            yield from (path for name in sorted(names) if (path := Path(parent, name)).is_file())
 
 
 def digest_files(paths: Iterable[Path]) -> str:
     """A digest of some files' paths and contents."""
     return digest([(str(path), checksum(path.read_bytes())) for path in paths])
+
+
+def library_sources() -> str:
+    """A digest of the library's files as they are, comments and all."""
+    return digest_files(files_in(LIBRARY))

@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import cache
 from pathlib import Path
 
@@ -30,9 +30,9 @@ def state_of(read: Read) -> str:
         return ""
 
 
-def states(profile: str, store: Path) -> Callable[[Read], str]:
+def states(profile: str, store: Path, studies: Iterable[Study]) -> Callable[[Read], str]:
     """The present state of anything that was noted, for a build of this profile and store."""
-    study = cache(lambda path: Study(Path(path)))
+    loaded = {str(study.path): study for study in studies}
 
     @cache
     def state(read: Read) -> str:
@@ -43,7 +43,7 @@ def states(profile: str, store: Path) -> Callable[[Read], str]:
                 case ("store",):
                     return str(store)
                 case ("study", path, *scope):
-                    return study(path).state(*scope)
+                    return (loaded.get(path) or Study(Path(path))).state(*scope)
                 case ("studies", pattern):
                     return digest(list(map(str, listed_studies(pattern))))
         except LatentScaleError:  # the chapter will report it

@@ -16,14 +16,14 @@ from functools import cache, partial, wraps
 from pathlib import Path
 from typing import Any
 
-import latentscale
 from latentscale.fingerprint import cache_folder, fingerprint, reach
+from latentscale.publishing.sources import LIBRARY
 from latentscale.publishing.states import state_of
 from latentscale.study import project
 from latentscale.study.clean_slate import program
 from latentscale.study.reads import Read, is_recording, note, recording, unrecorded
 
-_LIBRARY = f"{Path(latentscale.__file__).parent}{os.sep}"
+_LIBRARY = f"{LIBRARY}{os.sep}"
 _WRITING = os.O_WRONLY | os.O_TRUNC | os.O_EXCL
 _STARTS_A_PROGRAM = {"subprocess.Popen", "os.system", "os.forkpty", "os.posix_spawn", "os.spawn"}
 

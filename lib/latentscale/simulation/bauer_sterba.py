@@ -16,6 +16,7 @@ Examples
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -133,21 +134,10 @@ class Population:
 
     @cached_property
     def thresholds(self) -> Floats:
-        """The quantiles of y* at the cumulative `probabilities`.
-
-        Given X, eta is normal, so P(y* <= t) is an integral over two standard normals. The
-        trapezoid rule converges geometrically on it, also where Gauss-Hermite nodes are too
-        sparse for the link.
-        """
-        grid, weights = normal_grid(7.0, 201)
-        x = self.x_mean + grid
-        gamma10, gamma01, gamma11 = self.coefficients
-        slope_of_w = gamma01 + gamma11 * x
-        mean = gamma10 * x + slope_of_w * self.w_mean
-        sd = np.sqrt(slope_of_w**2 + self._random_variance(x))
-        eta = mean[:, None] + sd[:, None] * grid
-        cdf, reach = LINKS[self.link].cdf, np.abs(eta).max()
-        return thresholds_for(self.probabilities, lambda t: weights @ cdf(t - eta) @ weights, reach)
+        """The quantiles of y* at the cumulative `probabilities`."""
+        numbers = (self.probabilities, self.covariance, self.coefficients)
+        plain = (tuple(np.ravel(one).tolist()) for one in numbers)
+        return _thresholds(*plain, self.link, self.x_mean, self.w_mean).copy()
 
     @cached_property
     def truth(self) -> dict[str, float]:
@@ -158,7 +148,7 @@ class Population:
 
     def icc(self, x: float | None = None) -> float:
         """The latent residual intraclass correlation at `x`, by default at the mean of X."""
-        between = self._random_variance(np.array(self.x_mean if x is None else x))
+        between = _random_variance(self.covariance, np.array(self.x_mean if x is None else x))
         return float(between / (between + LINKS[self.link].variance))
 
     def draw(
@@ -171,7 +161,7 @@ class Population:
         cluster = _memberships(clusters, cluster_size, self.size_cv)
         rng = np.random.default_rng(rng)
         by_cluster = rng.standard_normal((clusters, 4))
-        intercept, slope = (by_cluster[:, :2] @ self._root.T)[cluster].T
+        intercept, slope = (by_cluster[:, :2] @ _root(self.covariance).T)[cluster].T
         w = (self.w_mean + by_cluster[:, 2])[cluster]
         x = (self.x_mean + np.sqrt(self.x_between) * by_cluster[:, 3])[cluster]
         x += np.sqrt(1 - self.x_between) * rng.standard_normal(len(cluster))
@@ -181,16 +171,43 @@ class Population:
         y = np.searchsorted(self.thresholds, y_star).astype(np.int64)
         return Sample(cluster, x, w, y, y_star, len(self.probabilities))
 
-    @cached_property
-    def _root(self) -> Floats:
-        """The Cholesky factor, written out so that a singular covariance has one too."""
-        (tau00, tau10), (_, tau11) = self.covariance
-        shared = tau10 / np.sqrt(tau00) if tau00 > 0 else 0.0
-        return np.array([[np.sqrt(tau00), 0.0], [shared, np.sqrt(max(tau11 - shared**2, 0.0))]])
 
-    def _random_variance(self, x: Floats) -> Floats:
-        """Var(u0 + u1 x)."""
-        return (self._root[0, 0] + self._root[1, 0] * x) ** 2 + (self._root[1, 1] * x) ** 2
+@lru_cache(maxsize=256)  # the conditions of a study share a few populations
+def _thresholds(
+    probabilities: tuple[float, ...],
+    covariance: tuple[float, ...],
+    coefficients: tuple[float, ...],
+    link: str,
+    x_mean: float,
+    w_mean: float,
+) -> Floats:
+    """Given X, eta is normal, so P(y* <= t) is an integral over two standard normals.
+
+    The trapezoid rule converges geometrically on it, also where Gauss-Hermite nodes are too sparse
+    for the link.
+    """
+    grid, weights = normal_grid(7.0, 201)
+    x = x_mean + grid
+    gamma10, gamma01, gamma11 = coefficients
+    slope_of_w = gamma01 + gamma11 * x
+    mean = gamma10 * x + slope_of_w * w_mean
+    sd = np.sqrt(slope_of_w**2 + _random_variance(covariance, x))
+    eta = mean[:, None] + sd[:, None] * grid
+    cdf, reach = LINKS[link].cdf, np.abs(eta).max()
+    return thresholds_for(probabilities, lambda t: weights @ cdf(t - eta) @ weights, reach)
+
+
+def _root(covariance: Sequence[Any]) -> Floats:
+    """The Cholesky factor, written out so that a singular covariance has one too."""
+    tau00, tau10, _, tau11 = np.ravel(covariance)
+    shared = tau10 / np.sqrt(tau00) if tau00 > 0 else 0.0
+    return np.array([[np.sqrt(tau00), 0.0], [shared, np.sqrt(max(tau11 - shared**2, 0.0))]])
+
+
+def _random_variance(covariance: Sequence[Any], x: Floats) -> Floats:
+    """Var(u0 + u1 x)."""
+    root = _root(covariance)
+    return (root[0, 0] + root[1, 0] * x) ** 2 + (root[1, 1] * x) ** 2
 
 
 def dispersions(covariance: Floats) -> tuple[float, float, float]:

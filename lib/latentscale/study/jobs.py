@@ -1,11 +1,11 @@
 """The notebooks that a store lacks, and about how long they will take."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from statistics import fmean
 from typing import Any
 
-from latentscale.study.chunks import Batch, Chunk, batches, missing
+from latentscale.study.chunks import Batch, batches, missing
 from latentscale.study.factors import Combination
 from latentscale.study.parameters_cell import with_parameters
 from latentscale.study.params import Scope, Study
@@ -14,6 +14,7 @@ from latentscale.study.project import ORIGINAL, params_folder
 from latentscale.study.store import Store
 
 _OVERHEAD = 0.04  # seconds that a notebook takes beside its fits
+_FEW = 5  # replications, whose time is mostly that of starting
 _UNTIMED = 0.01  # seconds a fit, where nothing is known
 
 
@@ -84,15 +85,13 @@ def timed(jobs: Sequence[Job], store: Store) -> list[Job]:
     """With the time of a fit: as stored for the study, or else as measured for its original."""
     if not jobs:
         return []
-    rates = [one.about["seconds"] / one.batch.fits for one in _some_chunks(store)]
-    rate = fmean(rates) if rates else _measured().get(store.study.name)
+    # The keys' order is random, so the first are a fair sample.
+    chunks = [chunk for key in store.keys()[:40] for chunk in store.read(key)[0]]
+    rates = sorted(one.about["seconds"] / one.batch.fits for one in chunks)
+    rate = _measured().get(store.study.name)
+    if rates and (rate is None or max(one.batch.last for one in chunks) > _FEW):
+        rate = fmean(rates[:-1] or rates)  # the slowest has loaded or compiled the kernels too
     return [replace(job, seconds_a_fit=rate) for job in jobs]
-
-
-def _some_chunks(store: Store) -> Iterator[Chunk]:
-    """The keys' order is random, so the first are a fair sample."""
-    for key in store.keys()[:40]:
-        yield from store.read(key)[0]
 
 
 def _measured() -> dict[str, float]:

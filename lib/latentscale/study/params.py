@@ -50,10 +50,10 @@ class Study:
         Name -> contents of each declared input file.
     """
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, copy: "Study | None" = None) -> None:
         self.path, self.name = path, path.stem
         with unrecorded():
-            self.copy = Study(copy) if (copy := copy_of(path)) else None
+            self.copy: Study | None = copy or (Study(file) if (file := copy_of(path)) else None)
             with _blamed(self.path):
                 params, homes = read_params(path)
                 if self.copy:
@@ -72,7 +72,7 @@ class Study:
         """The study as the book's text describes it, if this is the reader's copy of one."""
         with unrecorded():
             path = original_of(self.path)
-        return Study(path) if path else None
+        return Study(path, self) if path else None
 
     def select(
         self,
@@ -139,7 +139,7 @@ class Study:
         if profile:
             replications, conditions = self._covered(profile)
             return digest(replications, list(map(str, conditions)))
-        design = [list(self.flat(condition).items()) for condition in self.conditions]
+        design = [list(map(str, self.conditions)), self.tables, self.settings]
         code = [(one.code, one.estimators) for one in self.programs]
         first = self.key_of(self.conditions[0])  # for the seed and the inputs
         return digest(self.title, design, self.factors, self.baseline, self.estimators, code, first)

@@ -1,6 +1,7 @@
 """Where a book's sources and results lie, and which profile is in force."""
 
 import os
+from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -22,11 +23,16 @@ _BOOK_EXTRA = "distributed cryptography filelock ipykernel jupyter_book jupytext
 
 def require_book_extra() -> None:
     """Refuse to go on without the tool chain of the studies and the book."""
-    if missing := [name for name in _BOOK_EXTRA.split() if find_spec(name) is None]:
+    if missing := _not_installed(_BOOK_EXTRA):
         raise StudyError(
             f"Studies and the book need the [book] extra ({missing[0]} is not installed). "
             'In a clone of latentscale, run: pip install ".[book]"'
         )
+
+
+@cache
+def _not_installed(names: str) -> list[str]:
+    return [name for name in names.split() if find_spec(name) is None]
 
 
 def current_profile() -> str:

@@ -35,9 +35,9 @@ def run_studies(
     pending = [scope for scope in scopes if scope.study.name in due]
     for scope in pending:
         scope.study.check()
-    if done := list({one.study.name: one for one in scopes if one.study.name not in due}.values()):
-        named = f"{done[0].study.label} ({done[0].profile})"
-        tell(f"{named if len(done) == 1 else f'{len(done)} studies'}: up to date")
+    for scope in scopes:
+        if scope.study.name not in due:
+            tell(f"{scope.study.label} ({scope.profile}): up to date")
     stores = {scope.study.name: Store(scope.study, results) for scope in pending}
     with ExitStack() as stack:
         for name in sorted(stores):  # in one order, so that two runs cannot wait for each other

@@ -4,15 +4,16 @@ numba optimises every function that a kernel calls and makes machine code of it,
 again at each level of the calls. Here only a function that Python can call has machine code.
 """
 
-import gc
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from types import SimpleNamespace
 from typing import Any
 
 from llvmlite import binding
 from numba.core import compiler
 from numba.core.codegen import JITCodeLibrary
+
+from latentscale.memory import uncollected
 
 _WRAPPER = "_ZN7cpython"  # starts the name of the function that unpacks Python's arguments
 
@@ -73,8 +74,5 @@ class Pipeline(compiler.Compiler):
         code = _LinkedCode if self.state.flags.no_cpython_wrapper else _KernelCode
         self.state.library = code(codegen, func.__qualname__)
         self.state.library.enable_object_caching()
-        with making(codegen, _LinkedCode), ExitStack() as stack:
-            if gc.isenabled():  # it would search the compiler's many new objects again and again
-                stack.callback(gc.enable)
-                gc.disable()
+        with making(codegen, _LinkedCode), uncollected():
             return super().compile_extra(func)
