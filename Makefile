@@ -36,12 +36,14 @@ lint: .venv/dev
 install: .venv/dev
 	$(UV) --compile-bytecode uv
 
-# uv is several times as fast as pip, but does not read pip's settings, such as a mirror.
+# uv is several times as fast as pip, but does not read pip's settings, such as a mirror. The
+# numerical kernels are compiled in the background, while the next command is starting.
 .venv/book .venv/dev .venv/lab: pyproject.toml constraints.txt
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: make PYTHON=python3.11")'
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
 	{ $(PIP) --constraint constraints.txt uv && $(UV) --constraint constraints.txt --editable ".[book,$(@F)]"; } \
 		|| $(PIP) --constraint constraints.txt --editable ".[book,$(@F)]"
+	$(BIN)/python -m latentscale.estimators.warm_up ordinal > /dev/null 2>&1 &
 	touch $@
 
 # Pin the newest versions that pyproject.toml allows. A later soupsieve refuses Python 3.11.0 to 3.11.4.

@@ -6,8 +6,9 @@ estimators: [logistic_penalised]
 
 profiles: # `smoke` is the main study's
   quick:
-    replications: 25
+    replications: 50
     only:
       cluster_size: [5, 20]
       categories: [2, 5]
+      shape: [balanced, unbalanced, bell]
   paper: {replications: 250} # the first half of the main study's samples

@@ -18,6 +18,7 @@ from latentscale.syntax import Part
 
 _PACKAGE = Path(__file__).parent
 
+_SHORT = 2000  # characters
 _BY_ANY_NAME = {"getattr", "attrgetter", "methodcaller", "eval", "exec", "globals", "import_module"}
 
 
@@ -76,7 +77,13 @@ def library_modules() -> list[str]:
 
 def digest(*data: Any) -> str:
     """A digest of plain data that ignores the order of keys, and takes 2.0 for 2."""
-    plain = json.loads(json.dumps(data), parse_float=_whole_if_possible)
+    text = json.dumps(data)
+    return (_digest if len(text) < _SHORT else _digest.__wrapped__)(text)
+
+
+@lru_cache(maxsize=10_000)  # each load of a study asks for the same ones
+def _digest(text: str) -> str:
+    plain = json.loads(text, parse_float=_whole_if_possible)
     return checksum(json.dumps(plain, sort_keys=True).encode())
 
 

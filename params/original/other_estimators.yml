@@ -34,5 +34,5 @@ estimators:
 
 profiles:
   smoke: {replications: 4, only: {cluster_size: 5}}
-  quick: {replications: 40}
+  quick: {replications: 30}
   paper: {replications: 300}

@@ -3,12 +3,12 @@
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 NUMBERS = ("truth", "estimate", "se", "ci_low", "ci_high")
@@ -37,12 +37,24 @@ class Chunk:
     path: Path
     about: dict[str, Any]
     file: pq.ParquetFile
+    small: bool = False
 
-    @property
+    def read(self, columns: Sequence[str] | None) -> pa.Table:
+        """Those of the `columns` that it has."""
+        if not self.small:
+            return self.file.read(columns, use_threads=False)
+        names = self._table.column_names
+        return self._table.select([name for name in columns or names if name in names])
+
+    @cached_property
+    def _table(self) -> pa.Table:
+        return self.file.read(use_threads=False)
+
+    @cached_property
     def batch(self) -> Batch:
         return Batch(tuple(self.about["estimators"]), self.about["first"], self.about["last"])
 
-    @property
+    @cached_property
     def notebook(self) -> Path:
         return self.path.with_suffix(".ipynb")
 
@@ -90,7 +102,7 @@ def chunk_rows(
     for chunk in chunks:
         if chunk.batch.first > replications:
             continue
-        table = chunk.file.read(columns, use_threads=False)
+        table = chunk.read(columns)
         number = table["replication"].to_numpy()
         rank = _positions(table["estimator"], estimators)
         slot = 1 + (number - 1) * len(estimators) + rank
@@ -108,6 +120,6 @@ def chunk_rows(
 
 def _positions(column: pa.ChunkedArray, names: Sequence[str]) -> np.ndarray:
     """The place of each entry of an encoded column in `names`, or -1."""
-    encoded = column.combine_chunks()
-    places = pc.index_in(encoded.dictionary, pa.array(names, pa.string())).fill_null(-1)
-    return places.to_numpy()[encoded.indices.to_numpy()]
+    encoded, wanted = column.combine_chunks(), {name: at for at, name in enumerate(names)}
+    places = np.array([wanted.get(name, -1) for name in encoded.dictionary.to_pylist()])
+    return places[encoded.indices.to_numpy()]

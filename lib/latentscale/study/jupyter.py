@@ -1,5 +1,6 @@
 """Jupyter kernels, each of which runs one notebook after another from a clean slate."""
 
+import json
 import os
 import re
 import secrets
@@ -70,7 +71,10 @@ class JupyterKernel(AsyncKernelClient):
 
     def call_function(self, module: str, name: str, *arguments: Any) -> None:
         """Call one of the library's functions there, with plain values."""
-        self.call(f"__import__({module!r}, fromlist=['']).{name}(*{arguments!a})")
+        given = self.folder / "arguments.json"  # as code, IPython would be slow to read them
+        given.write_text(json.dumps(arguments), encoding="ascii")
+        read = f"__import__('json').loads(__import__('pathlib').Path({str(given)!a}).read_text())"
+        self.call(f"__import__({module!r}, fromlist=['']).{name}(*{read})")
 
     async def _call(self, code: str) -> None:
         asked = self.execute(code, silent=True, stop_on_error=False)

@@ -84,7 +84,7 @@ def summarise(
         for name, (event, known) in rates.items():
             out[f"n_{name}"], out[name], out[f"{name}_mcse"] = kept.rate(event, known)
     keys = grouped.size().index.to_frame(index=False)
-    return keys.assign(**{name: column for name, column in out.items() if name not in by})
+    return pd.DataFrame({**keys, **{name: one for name, one in out.items() if name not in by}})
 
 
 def average(

@@ -1,13 +1,9 @@
 """The rows that a condition's notebook leaves: checked and written inside its kernel."""
 
-import json
 import platform
-import sys
-import time
 from datetime import UTC, datetime
 from functools import cache
 from importlib.metadata import version
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -25,16 +21,14 @@ _REQUIRED = ("replication", "estimator", "parameter", "estimate", "status")
 _library = cache(fingerprint)
 
 
-def hand_over(order: str, destination: str) -> None:
-    """Write the notebook's `results` as Parquet. `order` is JSON that says what was asked for."""
-    asked, results = json.loads(order), vars(sys.modules["__main__"]).get("results")
+def hand_over(results: Any, asked: dict[str, Any]) -> bytes:
+    """A notebook's `results` as a file of the store, if they are what was `asked` for."""
     if _library(*map(tuple, asked.pop("reach"))) != asked.pop("library"):
         raise StudyError("the worker's library code is not the code that the run started with")
     table = _to_arrow(_checked(results, asked))
-    asked["seconds"] = time.time() - asked.pop("started")
     asked["created"] = datetime.now(UTC).isoformat(timespec="seconds")
     asked["versions"] = _versions()
-    Path(destination).write_bytes(to_parquet(table, asked))
+    return to_parquet(table, asked)
 
 
 def _checked(results: Any, asked: dict[str, Any]) -> pd.DataFrame:

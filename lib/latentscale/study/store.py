@@ -4,6 +4,7 @@ import json
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import lru_cache
 from pathlib import Path
 
 import pyarrow as pa
@@ -18,6 +19,8 @@ from latentscale.study.params import Study
 from latentscale.study.project import default_results
 
 FORMAT = 1
+
+_SMALL = 100_000  # bytes, of a file whose rows are kept in memory once read
 
 
 class Store:
@@ -63,9 +66,9 @@ class Store:
                 content = path.read_bytes()
             except OSError as error:
                 raise StudyError(f"Cannot read {path}: {error.strerror}") from None
-            if path.stem.endswith(checksum(content)) and path.with_suffix(".ipynb").exists():
-                file = pq.ParquetFile(pa.BufferReader(content))
-                sound.append(Chunk(path, json.loads(file.metadata.metadata[METADATA]), file))
+            opened = _opened if len(content) < _SMALL else _opened.__wrapped__
+            if (chunk := opened(path, content)) and chunk.notebook.exists():
+                sound.append(chunk)
             else:
                 damaged.append(path)
         return sound, damaged
@@ -135,3 +138,11 @@ class Store:
                 f"The result store {self.root} has format {found}, and this latentscale reads "
                 f"format {FORMAT}. Upgrade latentscale, or choose another folder with --results."
             )
+
+
+@lru_cache(maxsize=1500)  # a book's chapters read the same small files many times
+def _opened(path: Path, content: bytes) -> Chunk | None:
+    if not path.stem.endswith(checksum(content)):
+        return None
+    file = pq.ParquetFile(pa.BufferReader(content))
+    return Chunk(path, json.loads(file.metadata.metadata[METADATA]), file, len(content) < _SMALL)

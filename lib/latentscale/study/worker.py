@@ -2,7 +2,6 @@
 
 import json
 import logging
-import time
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -13,7 +12,7 @@ from papermill.engines import Engine, NotebookExecutionManager, papermill_engine
 
 from latentscale.study.jupyter import JupyterKernel, Kernels, NotebookError
 
-_ROWS = "latentscale.study.rows"  # which only the kernel need import
+_CELLS = "latentscale.study.cells"  # which only the kernel need import
 
 _kernels: dict[str, Kernels] = {}
 
@@ -81,18 +80,19 @@ def end_run(run: str) -> None:
 
 
 def _execute(kernel: JupyterKernel, task: Task, batch: dict[str, Any], done: Execution) -> None:
-    rows = kernel.folder / "rows.parquet"
+    order = json.dumps(task.order | {name: batch[name] for name in ("estimators", "first", "last")})
+    executed = kernel.folder / "executed.json"
 
     def on_kernel(notebook: NotebookNode) -> None:
-        computing, started = len(notebook.cells) - task.reports, time.time()
+        done.notebook = json.dumps(notebook)
+        executed.unlink(missing_ok=True)
         try:
-            kernel.run(notebook, slice(computing))
-            asked = {name: batch[name] for name in ("estimators", "first", "last")}
-            order = json.dumps(task.order | asked | {"started": started})
-            kernel.call_function(_ROWS, "hand_over", order, str(rows))
-            kernel.run(notebook, slice(computing, None))
+            kernel.call_function(
+                _CELLS, "execute", done.notebook, task.reports, order, str(kernel.folder)
+            )
         finally:
-            done.notebook = json.dumps(notebook)
+            if executed.exists():
+                done.notebook = executed.read_text(encoding="utf-8")
 
     papermill.execute_notebook(
         nbformat.from_dict(json.loads(task.notebook)),
@@ -104,4 +104,4 @@ def _execute(kernel: JupyterKernel, task: Task, batch: dict[str, Any], done: Exe
         progress_bar=False,
         execute=on_kernel,
     )
-    done.rows.append(rows.read_bytes())
+    done.rows.append((kernel.folder / "rows.parquet").read_bytes())

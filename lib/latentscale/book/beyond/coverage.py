@@ -77,8 +77,8 @@ class Coverage(Findings):
 
 
 def designs() -> pd.DataFrame:
-    """What each level of the factor `design` sets, from the params file."""
+    """What each level of the factor `design` that was run sets."""
     study = load_study(f"original/{STUDIES[0]}")
-    values = map(study.flat, study.conditions)
+    values = map(study.flat, study.select().conditions)
     columns = ["sizes", "icc", "slope_sd", "mediator_between"]
     return pd.DataFrame(values).drop_duplicates("design").set_index("design")[columns]
