@@ -42,7 +42,7 @@ def progress_bar(*, shown: bool = True) -> Progress:
 def roughly(seconds: float) -> str:
     """A time that is only an estimate, as "about 3 min"."""
     if seconds < 55:
-        return f"about {max(5, 5 * round(seconds / 5))} s"
+        return f"about {5 * round(seconds / 5) if seconds > 5 else max(1, round(seconds))} s"
     return f"about {seconds / 60:.0f} min" if seconds < 5400 else f"about {seconds / 3600:.1f} h"
 
 

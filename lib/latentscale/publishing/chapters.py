@@ -140,7 +140,8 @@ class Executor(ExitStack):
         try:
             with self._kernels.new(None, variables, chapter.code, chapter.page.parent) as kernel:
                 started = time.perf_counter()
-                kernel.call_function(_WATCHING, "watch", chapter.code, str(chapter.assets))
+                scratch = str(chapter.assets), str(kernel.folder)
+                kernel.call_function(_WATCHING, "watch", chapter.code, *scratch)
                 kernel.run(notebook)
                 kernel.call_function(_WATCHING, "write_record", str(reads))
         except NotebookError as error:

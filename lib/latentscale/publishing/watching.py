@@ -25,16 +25,17 @@ from latentscale.study.reads import Read, is_recording, note, recording, unrecor
 
 _LIBRARY = f"{LIBRARY}{os.sep}"
 _WRITING = os.O_WRONLY | os.O_TRUNC | os.O_EXCL
+_NO_PATH = re.compile(r"^~|[<>\n]")  # IPython asks whether each text that it shows is a file's name
 _STARTS_A_PROGRAM = {"subprocess.Popen", "os.system", "os.forkpty", "os.posix_spawn", "os.spawn"}
 
 _stack = ExitStack()
 _chapter: dict[str, Any] = {}
 
 
-def watch(code: str, assets: str) -> None:
-    """Start the record of a chapter with this `code`, which writes to the folder `assets`."""
+def watch(code: str, *scratch: str) -> None:
+    """Start the record of a chapter with this `code`. Some `scratch` folders are the build's own."""
     _install()
-    _chapter.update(code=code, folder=Path.cwd(), made=[assets])
+    _chapter.update(code=code, folder=Path.cwd(), made=list(scratch))
     _chapter["reads"] = _stack.enter_context(recording())
     for name in set(re.findall(r"[\w./\\~-]+\.\w+", code)):  # as in a query, or a shell's command
         with unrecorded():
@@ -106,7 +107,7 @@ _EVENTS = {
 def _noting(function: Callable[..., Any], kind: str) -> Callable[..., Any]:
     @wraps(function)
     def noted(*arguments: Any, **options: Any) -> Any:
-        if arguments and is_recording() and not str(arguments[0]).startswith("~"):
+        if arguments and is_recording() and not _NO_PATH.search(str(arguments[0])):
             _note_path(kind, arguments[0])
         return function(*arguments, **options)
 
