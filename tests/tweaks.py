@@ -92,7 +92,9 @@ def _relevel(params, factor, change):
     old = params["factors"][factor]
     if isinstance(old, dict):
         params["factors"][factor] = {
-            new: values if new in old else _scaled(values) for name, values in old.items() for new in change(name)
+            new: values if new in old else _scaled(values)
+            for name, values in old.items()
+            for new in change(name)
         }
     else:
         params["factors"][factor] = levels(old)

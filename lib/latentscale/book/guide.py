@@ -16,6 +16,7 @@ from latentscale.book.display import say
 from latentscale.cli import main
 from latentscale.errors import LatentScaleError
 from latentscale.options import described
+from latentscale.publishing import in_book
 
 SMALLEST_SCHOOL = 60
 """The example keeps schools with at least this many candidates, so that its pages run quickly."""
@@ -43,7 +44,7 @@ def write_example(folder: str | Path) -> Path:
 
 @contextlib.contextmanager
 def refused() -> Iterator[None]:
-    """Show the error that the block raises. A block that raises none stops the build."""
+    """Show the error that the block raises. A block that raises none stops the book's build."""
     try:
         yield
     except LatentScaleError as error:
@@ -51,7 +52,9 @@ def refused() -> Iterator[None]:
         name, message = type(error).__name__, escape(" ".join(str(error).split()))
         say(f"<blockquote><p><strong>{name}:</strong> {message}</p></blockquote>")
     else:
-        raise AssertionError("The page says that this input is refused, but it was accepted.")
+        if in_book():
+            raise AssertionError("The page says that this input is refused, but it was accepted.")
+        say("This input was accepted.")
 
 
 def terminal(command: str, folder: str | Path, *, status: int = 0) -> None:

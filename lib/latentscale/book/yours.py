@@ -27,11 +27,11 @@ each name that differs to a phrase, and "{}" for your estimator in an original c
 
 
 class Yours:
-    """The conditions and estimators of the reader's copy of a study that its original lacks."""
+    """The conditions and estimators of a study that its original lacks, or another `against`."""
 
-    def __init__(self, name: str) -> None:
+    def __init__(self, name: str, against: str = "") -> None:
         self.study = study = load_study(name)
-        self.original = original = study.original or study
+        self.original = original = load_study(against) if against else study.original or study
         self.estimators = [name for name in study.estimators if name not in original.estimators]
         self._scope = study.select()
         shared = original.notebook.program == study.notebook.program
@@ -72,7 +72,7 @@ class Yours:
         study, original = self.study, self.original
         ours = [study.essential(one) for one in self.conditions]
         theirs = [original.essential(one) for one in original.conditions]
-        names = list(dict.fromkeys(name for flat in (*ours[:1], *theirs[:1]) for name in flat))
+        names = list(dict.fromkeys(name for flat in (*ours, *theirs) for name in flat))
         table = pd.DataFrame([[digest(flat.get(n)) for n in names] for flat in (*ours, *theirs)])
         codes = table.apply(lambda column: pd.factorize(column)[0]).to_numpy()
         beyond = {}

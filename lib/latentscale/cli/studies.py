@@ -10,6 +10,8 @@ import typer
 
 from latentscale.errors import StudyError
 
+_NOTEBOOKS = Path("notebooks")
+
 Params = Annotated[Path, typer.Argument(help="A params file, such as params/bauer_sterba.yml.")]
 Profile = Annotated[str, typer.Option(help="smoke, quick, paper, or another in the params file.")]
 Replications = Annotated[int | None, typer.Option(help="Instead of the profile's number.")]
@@ -133,12 +135,19 @@ def build(
 
     require_book_extra()
     from latentscale.publishing.build import build_book
+    from latentscale.publishing.pages import book_root
 
     with _resumable():
         page = build_book(
             profile, chapter or (), results=results, workers=workers, scheduler=scheduler
         )
     print(f"The book is at {page}")
+    if (folder := book_root() / _NOTEBOOKS).is_dir():
+        from latentscale.publishing.lab import Lab
+
+        if edited := Lab(book_root() / "book", folder).edited():
+            print(f"It lacks your edits to the notebooks of {', '.join(edited)}.")
+            print("To carry them over, run: make from-lab (or latentscale notebooks --to-book)")
 
 
 def init(folder: Annotated[Path, typer.Argument(help="A new or empty folder.")]) -> None:
@@ -170,16 +179,19 @@ def _selection(only: list[str] | None) -> dict[str, list[str]]:
 
 
 def notebooks(
-    folder: Annotated[Path, typer.Argument(help="Where to write them.")] = Path("notebooks"),
+    folder: Annotated[Path, typer.Argument(help="Where they are kept.")] = _NOTEBOOKS,
     profile: Profile = "quick",
+    to_book: Annotated[
+        bool, typer.Option("--to-book", help="Carry their edits back to the pages in book/.")
+    ] = False,
 ) -> None:
-    """Write the book's chapters as notebooks, to run in Jupyter. None is overwritten."""
+    """Write the book's pages as notebooks, to run in Jupyter. No edit of yours is overwritten."""
     from latentscale.study.project import require_book_extra
 
     require_book_extra()
-    from latentscale.publishing.notebooks import write_notebooks
+    from latentscale.publishing.lab import Lab
+    from latentscale.publishing.pages import book_root
 
-    written, kept = write_notebooks(folder, profile)
-    print(f"Wrote {written} notebooks to {folder}.")
-    if kept:
-        print(f"Left the {kept} that were there as they are. Delete one to get it afresh.")
+    lab = Lab(book_root() / "book", folder)
+    for line in lab.carry_back() if to_book else lab.write(profile):
+        print(line)

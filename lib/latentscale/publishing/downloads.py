@@ -11,33 +11,35 @@ import nbformat
 from sphinx.application import Sphinx
 
 from latentscale.publishing import write_download
-from latentscale.publishing.markup import PlainMarkdown
-from latentscale.publishing.notebooks import standalone
+from latentscale.publishing.markup import PlainMarkdown, Targets
+from latentscale.publishing.notebooks import has_code, standalone
 
 
 def setup(app: Sphinx) -> dict[str, bool]:
     app.setup_extension("latentscale.publishing.outputs")
     app.add_config_value("latentscale_profile", "quick", "html")
-    offer = partial(_offer_notebook, PlainMarkdown(Path(app.srcdir)))
+    offer = partial(_offer_notebook, Targets(Path(app.srcdir)))
     app.connect("html-page-context", offer, priority=100)  # before the theme's buttons
     return {"parallel_read_safe": True}
 
 
 def _offer_notebook(
-    plain: PlainMarkdown, app: Sphinx, page: str, _: str, context: dict[str, Any], __: object
+    targets: Targets, app: Sphinx, page: str, _: str, context: dict[str, Any], __: object
 ) -> None:
     executed = Path(app.outdir).parent / "jupyter_execute" / f"{page}.ipynb"
     if not executed.exists():
         return
     chapter, glued = nbformat.read(executed, as_version=4), executed.with_suffix(".glue.json")
-    if all(cell.cell_type != "code" for cell in chapter.cells):
+    if not has_code(chapter):
         return
     outputs = json.loads(glued.read_bytes()) if glued.exists() else {}
     quoted = {name: output["data"]["text/plain"] for name, output in outputs.items()}
     for name, text in quoted.items():
         with suppress(ValueError, SyntaxError):
             quoted[name] = str(literal_eval(text))
-    notebook = standalone(chapter, plain, app.config.latentscale_profile, quoted)
+    notebook = standalone(
+        chapter, PlainMarkdown(targets, page), app.config.latentscale_profile, quoted
+    )
     context["ipynb_source"] = f"{page}.ipynb"
     download = Path(app.outdir, "_sources", context["ipynb_source"])
     download.parent.mkdir(parents=True, exist_ok=True)

@@ -7,6 +7,7 @@ from textwrap import fill
 
 from latentscale.progress import roughly
 from latentscale.publishing.build import Build
+from latentscale.publishing.pages import page_name
 from latentscale.study.jobs import Job
 from latentscale.study.runner import cores, cores_for, describe, hints, seconds_for
 from latentscale.study.store import Store
@@ -35,7 +36,7 @@ def forecast(profile: str, results: Path | None, workers: int | None) -> Iterato
         return
     chapters = _START + sum(chapter.seconds for chapter in due) / min(workers or cores(), len(due))
     yield f"{len(due)} of {len(build.chapters)} chapters, {roughly(chapters)}"
-    names = (one.page.relative_to(build.root / "book").with_suffix("").as_posix() for one in due)
+    names = (page_name(build.root / "book", one.page) for one in due)
     yield _indented(", ".join(names))
     total = seconds_for(jobs, busy) + chapters + _START + _PAGE * len(due)
     untimed = "" if all(job.seconds_a_fit for job in jobs) else ", if the untimed fits are quick"

@@ -1,18 +1,16 @@
-"""A chapter as a notebook that stands alone, and whose prose follows its results."""
+"""A chapter as a notebook that stands alone, and whose prose follows its results; and back."""
 
+import re
+from ast import literal_eval
 from collections.abc import Iterator, Mapping
 from itertools import groupby
-from pathlib import Path
 
-import nbformat
 from nbformat import NotebookNode
 from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook, new_output
 
-from latentscale.errors import StudyError
 from latentscale.messages import literal
 from latentscale.publishing import QUOTE
 from latentscale.publishing.markup import PlainMarkdown
-from latentscale.publishing.pages import book_root, listed_pages, read_notebook
 
 _SETUP = """\
 # Needs latentscale with its [book] extra. Missing results are computed on first use.
@@ -22,6 +20,8 @@ from latentscale.publishing import prepare
 prepare(profile={profile!r})"""
 
 _FOLDED = {"hide-input", "remove-input", "hide-cell", "remove-cell"}
+_QUOTING = re.compile(r'say_quoted\((r""".*"""|\'.*\')\)', re.DOTALL)
+_KERNEL = {"name": "python3", "display_name": "Python 3", "language": "python"}
 
 
 def standalone(
@@ -34,42 +34,51 @@ def standalone(
 
     `quoted` has those results, if the chapter has been executed.
     """
-    cells = [new_code_cell(_SETUP.format(profile=profile))]
+    cells = [new_code_cell(_SETUP.format(profile=profile))] * has_code(chapter)
     for cell in chapter.cells:
         if cell.cell_type == "markdown":
             cells += _prose_cells(plain.blocks(cell.source), quoted)
         elif cell.cell_type == "code":
             outputs = [out for out in cell.outputs if "scrapbook" not in out.get("metadata", {})]
-            cells.append(new_code_cell(cell.source, outputs=outputs))
+            cells.append(new_code_cell(cell.source, outputs=outputs, metadata=_for_the_book(cell)))
             if _FOLDED.intersection(cell.metadata.get("tags", ())):
                 cells[-1].metadata["jupyter"] = {"source_hidden": True}
-    kept = {
-        name: chapter.metadata[name]
-        for name in ("kernelspec", "language_info")
-        if name in chapter.metadata
-    }
-    return new_notebook(cells=cells, metadata=kept)
+    kept = {name: chapter.metadata[name] for name in {"language_info"} & set(chapter.metadata)}
+    return new_notebook(cells=cells, metadata={"kernelspec": _KERNEL, **kept})
 
 
-def write_notebooks(folder: Path, profile: str) -> tuple[int, int]:
-    """Write the book's chapters with code. Returns how many, and how many were there already."""
-    book = book_root() / "book"
-    plain, written, kept = PlainMarkdown(book), 0, 0
-    for page in listed_pages(book):
-        chapter = read_notebook(page)
-        if chapter is None or all(cell.cell_type != "code" for cell in chapter.cells):
-            continue
-        target = folder / page.relative_to(book).with_suffix(".ipynb")
-        if target.exists():  # it may hold a reader's work
-            kept += 1
-            continue
-        try:
-            target.parent.mkdir(parents=True, exist_ok=True)
-            nbformat.write(standalone(chapter, plain, profile), target)
-        except OSError as error:
-            raise StudyError(f"Cannot write {target}: {error.strerror}") from None
-        written += 1
-    return written, kept
+def as_chapter(
+    cells: list[NotebookNode], chapter: NotebookNode, plain: PlainMarkdown
+) -> NotebookNode:
+    """The `chapter`, as the edited `cells` of its standalone notebook now have it."""
+    standalone(chapter, plain, "")  # for `plain` to learn what each block stands for
+    edited = []
+    for prose, run in groupby(map(_as_in_the_book, cells), lambda cell: cell.cell_type != "code"):
+        if prose:
+            edited.append(new_markdown_cell(plain.restored(cell.source for cell in run)))
+        else:
+            edited += [cell for cell in run if cell.source.strip()]
+    return new_notebook(cells=edited, metadata={"kernelspec": _KERNEL, **chapter.metadata})
+
+
+def has_code(chapter: NotebookNode) -> bool:
+    """Whether it has a cell to execute."""
+    return any(cell.cell_type == "code" for cell in chapter.cells)
+
+
+def _as_in_the_book(cell: NotebookNode) -> NotebookNode:
+    if cell.cell_type != "code":
+        return cell
+    if quoting := _QUOTING.fullmatch(source := cell.source.strip()):
+        return new_markdown_cell(literal_eval(quoting[1]))
+    if "import prepare" in source:  # a reader may have added lines to that cell
+        ours = (*filter(None, _SETUP.splitlines()[:-1]), "prepare(profile=")
+        source = "\n".join(line for line in source.splitlines() if not line.startswith(ours))
+    return new_code_cell(source.strip(), metadata=_for_the_book(cell))
+
+
+def _for_the_book(cell: NotebookNode) -> dict[str, object]:
+    return {name: cell.metadata[name] for name in ("tags", "mystnb") if cell.metadata.get(name)}
 
 
 def _prose_cells(blocks: Iterator[str], quoted: Mapping[str, str] | None) -> Iterator[NotebookNode]:

@@ -1,6 +1,6 @@
 """Where the book is, and which pages it has."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -26,13 +26,30 @@ def book_root() -> Path:
 
 
 def listed_pages(book: Path) -> list[Path]:
-    """The pages in `_toc.yml`, the front page first."""
+    """The pages in `_toc.yml`, in the book's order."""
+    return list(dict.fromkeys(page for _, pages in listed_parts(book) for page in pages))
+
+
+def listed_parts(book: Path) -> list[tuple[str, list[Path]]]:
+    """The front page, and then the caption and the pages of each part."""
     contents = book / "_toc.yml"
     try:
         site = parse_toc_data(read_yaml(contents))
     except (LatentScaleError, MalformedError) as error:
         raise StudyError(f"Cannot read {contents}: {' '.join(str(error).split())}") from None
-    return [_page(book, name) for name in dict.fromkeys([site.root.docname, *site])]
+
+    def under(names: list[str]) -> Iterator[Path]:
+        for name in names:
+            yield _page(book, name)
+            yield from under(site[name].child_files())
+
+    parts = [(part.caption or "", list(under(part.files()))) for part in site.root.subtrees]
+    return [("", [_page(book, site.root.docname)]), *parts]
+
+
+def page_name(book: Path, page: Path) -> str:
+    """As in `_toc.yml`: its path from `book`, without a suffix."""
+    return page.relative_to(book).with_suffix("").as_posix()
 
 
 def chosen_pages(book: Path, names: Sequence[str]) -> list[Path]:

@@ -11,6 +11,7 @@ from latentscale.fingerprint import digest
 from latentscale.memory import uncollected
 from latentscale.progress import plain_console
 from latentscale.publishing.chapters import Chapter
+from latentscale.publishing.pages import page_name
 from latentscale.publishing.sources import LIBRARY, digest_files, files_in
 from latentscale.publishing.states import installed
 
@@ -21,7 +22,7 @@ def write_site(
     """Bring the site up to date, and return the path of its first page."""
     book, output = root / "book", root / "_build" / ("preview" if preview else "")
     html, marker = output / "html", output / "stamp"
-    names = {page: page.relative_to(book).with_suffix("").as_posix() for page in pages}
+    names = {page: page_name(book, page) for page in pages}
     executed = {chapter.page: [chapter.executed] for chapter in chapters}
     tools = [
         root / "_config.yml",

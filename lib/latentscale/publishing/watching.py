@@ -33,7 +33,7 @@ _chapter: dict[str, Any] = {}
 
 
 def watch(code: str, *scratch: str) -> None:
-    """Start the record of a chapter with this `code`. Some `scratch` folders are the build's own."""
+    """Start the record of a chapter with this `code`. The `scratch` folders are the build's."""
     _install()
     _chapter.update(code=code, folder=Path.cwd(), made=list(scratch))
     _chapter["reads"] = _stack.enter_context(recording())

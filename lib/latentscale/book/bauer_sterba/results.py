@@ -19,6 +19,7 @@ from latentscale.study.measures import summarise
 SPREADS = ("sqrt_tau00", "sqrt_tau11")
 ESTIMATES = ["truth", "estimate", "converged"]
 
+_ORIGINAL = f"original/{design.STUDY}"
 _CONTRASTS = {1: "linear_vs_logistic", 2: "pql_vs_ml"}
 _ETA_SQUARED = ["eta_squared", "mcse", "n"]
 _MEASURED = ["truth", "estimate", "se", "ci_low", "ci_high", "converged"]
@@ -34,6 +35,8 @@ class Results(Summarised):
     replications: int
     read: Callable[..., pd.DataFrame]
     """Takes `load_results`' `columns`, `parameters`, `estimators` and `only`."""
+    changed: str = design.STUDY
+    """The study whose further conditions stand beside these."""
 
     @property
     def logistic(self) -> list[str]:
@@ -51,7 +54,7 @@ class Results(Summarised):
 
     @cached_property
     def yours(self) -> Yours:
-        return Yours(design.STUDY)
+        return Yours(self.changed, _ORIGINAL)
 
     @cached_property
     def your_summary(self) -> pd.DataFrame:
@@ -94,7 +97,7 @@ def effect_sizes(rows: pd.DataFrame) -> pd.DataFrame:
 
 def load() -> Results:
     """The results of `params/original/bauer_sterba.yml` at the profile being built."""
-    study = load_study(f"original/{design.STUDY}")
+    study = load_study(_ORIGINAL)
     scope = study.select()
     conditions = [study.flat(condition) for condition in scope.conditions]
     if not all(map(design.is_in_paper, conditions)):
