@@ -18,7 +18,7 @@ status: .venv/book
 
 lab: .venv/lab
 	$(BIN)/latentscale notebooks --profile "$(PROFILE)"
-	$(BIN)/python -m jupyterlab --ServerApp.root_dir=. $(LAB_OPTIONS) notebooks/contents.ipynb
+	$(BIN)/python -m jupyterlab --LabApp.default_url=/lab/tree/notebooks/contents.ipynb $(LAB_OPTIONS)
 
 from-lab: .venv/book
 	$(BIN)/latentscale notebooks --to-book
@@ -44,7 +44,7 @@ install: .venv/dev
 	{ $(PIP) --constraint constraints.txt uv && $(UV) --constraint constraints.txt --editable ".[book,$(@F)]"; } \
 		|| $(PIP) --constraint constraints.txt --editable ".[book,$(@F)]"
 	$(BIN)/python -m latentscale.estimators.warm_up ordinal > /dev/null 2>&1 &
-	touch $@
+	touch .venv/book $@
 
 # Pin the newest versions that pyproject.toml allows. A later soupsieve refuses Python 3.11.0 to 3.11.4.
 constraints:

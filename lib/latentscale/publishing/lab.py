@@ -18,7 +18,7 @@ from latentscale.errors import StudyError
 from latentscale.files import checksum, write_atomically
 from latentscale.fingerprint import digest
 from latentscale.publishing.markup import PlainMarkdown, Targets, notebook_link
-from latentscale.publishing.notebooks import as_chapter, has_code, standalone
+from latentscale.publishing.notebooks import KERNEL, as_chapter, has_code, standalone
 from latentscale.publishing.pages import listed_pages, listed_parts, page_name, read_notebook
 
 _CONTENTS = "contents"
@@ -64,7 +64,9 @@ class Lab:
                     yield from _copy_named(notebook, page.parent, path.parent, replace=False)
                     written += 1
             if not self._is_edited(_CONTENTS):
-                contents = new_notebook(cells=[new_markdown_cell(self._contents())])
+                contents = new_notebook(
+                    cells=[new_markdown_cell(self._contents())], metadata=KERNEL
+                )
                 _write(self._notebook(_CONTENTS), nbformat.writes(contents))
                 self._agreed[_CONTENTS] = {"cells": _digest(contents.cells)}
         yield f"Wrote {written} notebooks to {self._folder}. Start with {_CONTENTS}.ipynb."

@@ -21,7 +21,7 @@ prepare(profile={profile!r})"""
 
 _FOLDED = {"hide-input", "remove-input", "hide-cell", "remove-cell"}
 _QUOTING = re.compile(r'say_quoted\((r""".*"""|\'.*\')\)', re.DOTALL)
-_KERNEL = {"name": "python3", "display_name": "Python 3", "language": "python"}
+KERNEL = {"kernelspec": {"name": "python3", "display_name": "Python 3", "language": "python"}}
 
 
 def standalone(
@@ -44,7 +44,7 @@ def standalone(
             if _FOLDED.intersection(cell.metadata.get("tags", ())):
                 cells[-1].metadata["jupyter"] = {"source_hidden": True}
     kept = {name: chapter.metadata[name] for name in {"language_info"} & set(chapter.metadata)}
-    return new_notebook(cells=cells, metadata={"kernelspec": _KERNEL, **kept})
+    return new_notebook(cells=cells, metadata=KERNEL | kept)
 
 
 def as_chapter(
@@ -58,7 +58,7 @@ def as_chapter(
             edited.append(new_markdown_cell(plain.restored(cell.source for cell in run)))
         else:
             edited += [cell for cell in run if cell.source.strip()]
-    return new_notebook(cells=edited, metadata={"kernelspec": _KERNEL, **chapter.metadata})
+    return new_notebook(cells=edited, metadata=KERNEL | chapter.metadata)
 
 
 def has_code(chapter: NotebookNode) -> bool:

@@ -155,8 +155,13 @@ def _run_missing(scope: Scope, store: Store) -> None:
     options = ["--profile", scope.profile, "--replications", str(scope.replications)]
     options += ["--results", str(store.root), *os.environ[RUN_MISSING].split()]
     command = [sys.executable, "-m", "latentscale.cli", "run", str(scope.study.path), *options]
+    plain = {
+        name: value for name, value in os.environ.items() if name != "FORCE_COLOR"
+    }  # Jupyter's
     lines = []
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, errors="replace") as run:
+    with subprocess.Popen(
+        command, env=plain, stderr=subprocess.PIPE, text=True, errors="replace"
+    ) as run:
         for line in run.stderr or ():
             lines.append(line.rstrip())
             if QUIET not in os.environ:  # each line takes the place of the last
