@@ -7,6 +7,14 @@ from contextlib import closing
 from latentscale.study.jupyter import Kernels, NotebookError
 
 
+def chapter(code, title="A page"):
+    """The source of a page with one cell."""
+    return (
+        "---\nfile_format: mystnb\nkernelspec: {name: python3, display_name: Python 3}\n---\n"
+        f"# {title}\n\n```{{code-cell}} ipython3\n{code}\n```\n"
+    )
+
+
 def execute(notebooks, variables):
     """Run each of {name: notebook} in an empty folder. Returns the errors."""
 

@@ -32,7 +32,7 @@ def test_no_import_hides_from_the_fingerprint_in_a_string():
         for path, node in nodes()
         if isinstance(node, ast.Call) and re.search(r"import_(module|_)$", ast.unparse(node.func))
     }
-    assert importers == {"ipykernel_forks.py"}  # which only warms up what notebooks have imported
+    assert importers == {"clean_slate.py"}  # which only repeats a notebook's own imports
 
 
 def test_a_type_checker_sees_the_signatures_of_fit_and_compare(tmp_path):

@@ -60,7 +60,7 @@ import pandas as pd
 
 from latentscale.study.streams import stream
 
-assert "results" not in globals(), "the last notebook's variables are still here"
+assert "results" not in dir(), "the last notebook's variables are still here"
 signal = lambda name: Path(condition["signals"], f"{name}-{condition['size']}")
 if signal("raise").exists():
     raise RuntimeError("asked to")

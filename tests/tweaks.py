@@ -1,8 +1,14 @@
-"""Edit a params file as a reader would."""
+"""Edit a params file or the library, as a reader would."""
+
+from contextlib import contextmanager
+from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import yaml
 
+from latentscale import fingerprint
+from latentscale.publishing.sources import LIBRARY
 from latentscale.study import load_study
 from latentscale.study.schema import read_params
 
@@ -13,6 +19,33 @@ def edit(path, old, new):
     text = path.read_text(encoding="utf-8")
     assert old in text
     path.write_text(text.replace(old, new), encoding="utf-8")
+
+
+@contextmanager
+def library_edited(module, old, new):
+    """In this process, a file of the library reads as if it had been edited."""
+
+    def edited(read, encoded):
+        def reading(path, **options):
+            content = read(path, **options)
+            return content.replace(*encoded) if path == LIBRARY / module else content
+
+        return reading
+
+    def forget():
+        fingerprint._read.cache_clear()
+        fingerprint.fingerprint_of.cache_clear()
+
+    assert old in (LIBRARY / module).read_text(encoding="utf-8")
+    with (
+        patch.object(Path, "read_text", edited(Path.read_text, (old, new))),
+        patch.object(Path, "read_bytes", edited(Path.read_bytes, (old.encode(), new.encode()))),
+    ):
+        forget()
+        try:
+            yield
+        finally:
+            forget()
 
 
 def tweak(path, kind):
@@ -101,7 +134,7 @@ def _relevel(params, factor, change):
 
 
 def _scaled(values):
-    """Other values for a new name to carry. Probabilities are reversed, and keep their sum."""
+    """Other values for a new name to carry. Probabilities keep their sum."""
     name, value = next(iter(values.items()))
     if name == "probabilities":
         return values | {name: [value[0] + 0.02, value[1] - 0.02, *value[2:]]}

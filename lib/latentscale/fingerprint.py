@@ -14,7 +14,7 @@ from platformdirs import user_cache_path
 
 from latentscale import syntax
 from latentscale.files import checksum
-from latentscale.syntax import Part
+from latentscale.syntax import Piece
 
 _PACKAGE = Path(__file__).parent
 
@@ -33,19 +33,19 @@ def fingerprint(imports: Iterable[str], mentions: Iterable[str] = ()) -> str:
     mentioned = set(mentions)
     everything = bool(mentioned & _BY_ANY_NAME)
     reached: list[tuple[tuple[str, int], str]] = []
-    blocked = defaultdict[str, list[tuple[tuple[str, int], Part]]](list)
-    waiting = [(("", 0), Part((), "", (), list(imports)))]
+    blocked = defaultdict[str, list[tuple[tuple[str, int], Piece]]](list)
+    waiting = [(("", 0), Piece((), "", (), list(imports)))]
     seen = set[str]()
     while waiting:
-        place, part = waiting.pop()
-        if lacking := [name for name in part.names if not (everything or name in mentioned)]:
-            blocked[lacking[0]].append((place, part))
+        place, piece = waiting.pop()
+        if lacking := [name for name in piece.names if not (everything or name in mentioned)]:
+            blocked[lacking[0]].append((place, piece))
             continue
-        reached.append((place, part.digest))
-        for name in set(part.mentions) - mentioned:
+        reached.append((place, piece.digest))
+        for name in set(piece.mentions) - mentioned:
             mentioned.add(name)
             waiting += blocked.pop(name, [])
-        for name in chain.from_iterable(map(_homes, part.imports)):
+        for name in chain.from_iterable(map(_homes, piece.imports)):
             if name not in seen and (path := _source_of(name)):
                 seen.add(name)
                 waiting += [((name, at), one) for at, one in enumerate(_read(path))]
@@ -53,12 +53,12 @@ def fingerprint(imports: Iterable[str], mentions: Iterable[str] = ()) -> str:
 
 
 @lru_cache(maxsize=256)
-def fingerprint_of(*sources: Part) -> str:
+def fingerprint_of(*sources: Piece) -> str:
     """Digest of some programs, and of the library's code that they can reach."""
     return digest([source.digest for source in sources], fingerprint(*reach(sources)))
 
 
-def reach(sources: Sequence[Part]) -> tuple[list[str], list[str]]:
+def reach(sources: Sequence[Piece]) -> tuple[list[str], list[str]]:
     """The imports and mentions of some programs, as `fingerprint` takes them."""
     imports = {name for source in sources for name in source.imports}
     return sorted(imports), sorted({name for source in sources for name in source.mentions})
@@ -105,7 +105,7 @@ def _homes(name: str) -> list[str]:
     if _source_of(name):
         return [name]
     if (path := _source_of(home)) and path.suffix == ".pyi" and attribute != "*":
-        lazy = (one for part in _read(path) if attribute in part.names for one in part.imports)
+        lazy = (one for piece in _read(path) if attribute in piece.names for one in piece.imports)
         return [own for one in lazy for own in _homes(one)]
     return [home]
 
@@ -119,14 +119,14 @@ def _source_of(module: str) -> Path | None:
 
 
 @cache
-def _read(path: Path) -> list[Part]:
-    """A module's parts. Finding them all takes a second, so they are kept on the disk."""
+def _read(path: Path) -> list[Piece]:
+    """A module's pieces. Finding them all takes a second, so they are kept on the disk."""
     package = ".".join(["latentscale", *path.relative_to(_PACKAGE).parent.parts])
     source = path.read_text(encoding="utf-8")
-    kept = cache_folder() / "parts" / _rules() / checksum(f"{package}{path.name}{source}".encode())
+    kept = cache_folder() / "pieces" / _rules() / checksum(f"{package}{path.name}{source}".encode())
     with suppress(OSError, ValueError):  # a file that is half written is no JSON
-        return [Part(*fields) for fields in json.loads(kept.read_bytes())]
-    found = syntax.parts(source, package, stub=path.suffix == ".pyi")
+        return [Piece(*fields) for fields in json.loads(kept.read_bytes())]
+    found = syntax.pieces(source, package, stub=path.suffix == ".pyi")
     with suppress(OSError):
         kept.parent.mkdir(parents=True, exist_ok=True)
         kept.write_text(json.dumps(found), encoding="utf-8")

@@ -17,7 +17,7 @@ _WRAPPERS = {  # decorators that do nothing until the function is called
 }
 
 
-class Part(NamedTuple):
+class Piece(NamedTuple):
     """Some of a module's code. It can have no effect unless other code mentions all its `names`."""
 
     names: Sequence[str]
@@ -28,21 +28,21 @@ class Part(NamedTuple):
     """As dotted names."""
 
 
-def whole(source: str) -> Part:
+def whole(source: str) -> Piece:
     """A notebook's code, or a reader's module, all of which counts."""
-    part = _part(ast.parse(source), (), "")
+    piece = _piece(ast.parse(source), (), "")
     quoted = re.findall(r"""["'](latentscale[\w.]*)["']""", source)  # as for `import_module`
-    return part._replace(imports=(*part.imports, *quoted))
+    return piece._replace(imports=(*piece.imports, *quoted))
 
 
-def parts(source: str, package: str, stub: bool = False) -> list[Part]:
+def pieces(source: str, package: str, stub: bool = False) -> list[Piece]:
     """A module of the library. A `stub` lists the names that its package loads on first use."""
-    found: list[Part] = []
+    found: list[Piece] = []
     foreign: set[str] = set()  # another library may call any method of a class that extends these
     for node in ast.parse(source).body:
         if isinstance(node, ast.Import | ast.ImportFrom):
             bound = [(alias.asname or alias.name).partition(".")[0] for alias in node.names]
-            found.append(_part(node, bound if stub else (), package))
+            found.append(_piece(node, bound if stub else (), package))
             if not found[-1].imports[0].startswith("latentscale"):
                 foreign.update(bound)
         elif isinstance(node, ast.ClassDef):
@@ -52,20 +52,20 @@ def parts(source: str, package: str, stub: bool = False) -> list[Part]:
             else:
                 members = {one: _defined(one) for one in node.body if not _is_field(one)}
                 shell.body = [one for one in node.body if not members.get(one)]
-                found += [_part(k, [*names, *v], package) for k, v in members.items() if v]
-            found.append(_part(shell, names, package))
+                found += [_piece(k, [*names, *v], package) for k, v in members.items() if v]
+            found.append(_piece(shell, names, package))
         elif not _says_nothing(node, None):
-            found.append(_part(node, _defined(node), package))
+            found.append(_piece(node, _defined(node), package))
     return found
 
 
-def _part(tree: ast.AST, names: Sequence[str], package: str) -> Part:
+def _piece(tree: ast.AST, names: Sequence[str], package: str) -> Piece:
     mentions, imports, waiting = set[str](), list[str](), [tree]
     while waiting:
         node = waiting.pop()
         waiting += [one for one in ast.iter_child_nodes(node) if not _says_nothing(one, node)]
         match node:
-            case ast.Name(id=name) | ast.Attribute(attr=name) | ast.alias(name, str()):
+            case ast.Name(name, ast.Load()) | ast.Attribute(attr=name) | ast.alias(name, str()):
                 mentions.add(name)
             case ast.Constant(str(text)):
                 listed = _NAMES.fullmatch(text)
@@ -78,7 +78,7 @@ def _part(tree: ast.AST, names: Sequence[str], package: str) -> Part:
                 home = resolve_name("." * level + (module or ""), package)
                 imports += [f"{home}.{alias.name}" for alias in aliases]
     code = checksum("\0".join(_tokens(tree)).encode())
-    return Part(names, code, tuple(sorted(mentions)), tuple(imports))
+    return Piece(names, code, tuple(sorted(mentions)), tuple(imports))
 
 
 def _defined(node: ast.stmt) -> list[str]:

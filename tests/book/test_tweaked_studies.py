@@ -1,30 +1,29 @@
-"""A reader edits a params file and rebuilds: the pages show the new design, and say nothing false.
+"""A reader edits every params file and rebuilds. No number that the book gave before has moved.
 
-Each run takes `SLICE`. With LATENTSCALE_ALL_TWEAKS=1 it takes every tweak of every study, which
-needs about twenty minutes.
+Each run adds a level to each study. With LATENTSCALE_ALL_TWEAKS=1 it tries the other `KINDS` too.
 """
 
 import os
 import re
+from functools import cache
 
+import nbformat
 import pytest
-import yaml
 from bs4 import BeautifulSoup
 
 from latentscale.book.display import MISSING
-from latentscale.publishing.chapters import read_notebook
+from latentscale.publishing import build
+from latentscale.publishing.pages import page_name
 from latentscale.publishing.sources import copy_sources
-from latentscale.study import load_study
 from latentscale.study.params import book_studies
-from latentscale.study.project import PROFILE, PROJECT, RESULTS, RUN_MISSING
-from latentscale.study.schema import read_params
-from outputs import execute, shown
+from latentscale.study.project import ORIGINAL, shipped_sources
+from outputs import shown
+from tweaks import KINDS, edit, tweak
 
 CHAPTERS = {
     "bauer_sterba": "bauer_sterba/* beyond/penalised index scorecard",
     "bauer_2006": "comparing/scale-problem scorecard",
     "bauer_2006_estimators bauer_2006_structure": "comparing/scale-problem",
-    "example": "running/own-study",
     "few_clusters few_clusters_linear": "beyond/few-clusters index",
     "gee probit sparse_categories spurious_effects unequal_odds": "beyond/limitations",
     "groups": "comparing/groups index",
@@ -39,123 +38,86 @@ CHAPTERS = {
 }
 CHAPTERS = {study: pages.split() for names, pages in CHAPTERS.items() for study in names.split()}
 
-SLICE = [("gee", "drop"), ("unequal_odds", "move"), ("spurious_effects", "keep")]
-LOST = {
-    ("gee", "drop"): "ML and GEE are about as accurate",
-    ("spurious_effects", "keep"): "differences in X between clusters",
-    ("bauer_sterba", "drop"): "PQL fails in its hardest case",
-    ("veilahti_shrinkage", "drop"): "the mixed adjustment loses variance",
-}
-"""Claims that a tweak leaves without evidence, as the page must then say."""
-EVERY = [(study, tweak) for study in CHAPTERS for tweak in ("drop", "keep", "move")]
+DEMONSTRATIONS = {"example", "ten_clusters"}
+
 NO_NUMBER = re.compile(rf"(?<![\w.]){MISSING}(?!\w)|\bnan\b|\(not run\)|\b0 of 0\b")
+NUMBER = re.compile(r"−?\d[\d,.]*")
+OWN_ESTIMATOR = """
+import numpy as np
+
+def slope_of_scores(data):
+    return {"X": (np.polyfit(data.X, data.y, 1)[0], 0.1), "W": (0.5, 0.1), "X:W": (0.5, 0.1)}
+"""
 
 
-def relevelled(params, factor, change):
-    """Change each level of a factor, wherever the file names it."""
-
-    def levels(old):
-        return (
-            old
-            if old == "*"
-            else list(dict.fromkeys(map(change, old if isinstance(old, list) else [old])))
-        )
-
-    selections = [params["baseline"], *params["grids"]]
-    selections += [only for profile in params["profiles"].values() for only in profile["only"]]
-    for selection in selections:
-        if factor in selection:
-            selection[factor] = levels(selection[factor])
-    old = params["factors"][factor]
-    if isinstance(old, dict):
-        params["factors"][factor] = {change(name): values for name, values in old.items()}
-    else:
-        params["factors"][factor] = levels(old)
+def built(project):
+    """For each page, the text of its outputs and the values that its prose quotes."""
+    build.build_book("smoke", workers=1)
+    pages = {}
+    for chapter in build.Build("smoke", (), None).chapters:
+        notebook = nbformat.read(chapter.executed, 4)
+        kinds = ("text/markdown", "text/html", "application/papermill.record/text/plain")
+        outputs = [text for kind in kinds for text in shown(notebook, kind)]
+        outputs += [f"<table>{path.read_text('utf-8')}" for path in chapter.assets.glob("*.csv")]
+        pages[page_name(project / "book", chapter.page)] = outputs
+    return pages
 
 
-def tweaked(path, tweak):
-    """Edit a params file. Returns the levels that must show."""
-    params = read_params(path)[0].model_dump(exclude={"extends"})
-    factor = next(iter(params["factors"]))
-    run = [condition.levels[factor] for condition in load_study(path).select("smoke").conditions]
-    run = list(dict.fromkeys(run))
-    if tweak == "drop":
-        if len(params["estimators"]) == 1:
-            pytest.skip("it has one estimator")
-        params["estimators"].pop(1)
-    elif tweak == "keep":
-        relevelled(params, factor, lambda _: run[-1])
-        run = run[-1:]
-    else:
-        names = [
-            name
-            for name, old in params["factors"].items()
-            if isinstance(old, dict) or isinstance(old[0], int | float)
-        ]
-        if not names:
-            pytest.skip("its levels are fixed choices")
-        factor = names[0]
-
-        def moved(level):
-            return (
-                f"{level}ish"
-                if isinstance(level, str)
-                else level + 13
-                if isinstance(level, int)
-                else round(0.13 - level if factor == "departure" else level + 0.13, 2)
-            )
-
-        run = {moved(one.levels[factor]) for one in load_study(path).select("smoke").conditions}
-        relevelled(params, factor, moved)
-    path.write_text(yaml.safe_dump(params, sort_keys=False), encoding="utf-8")
-    return run
+def is_kept(old, outputs):
+    """A sentence is there word for word. An exhibit has all its numbers, in their order."""
+    if old in outputs or not re.search("<table|<figure|<script", old):
+        return old in outputs
+    numbers = NUMBER.findall(plain(old))
+    others = (iter(NUMBER.findall(plain(new))) for new in outputs)
+    return any(all(number in rest for number in numbers) for rest in others)
 
 
-def built(project, study, store):
-    pages = [page for name in CHAPTERS[study] for page in (project / "book").glob(f"{name}.md")]
-    notebooks = {page.stem: read_notebook(page) for page in pages}
-    variables = {
-        PROJECT: str(project),
-        PROFILE: "smoke",
-        RESULTS: str(store),
-        RUN_MISSING: "--workers=1",
-    }
-    assert not execute(notebooks, variables)
-    return notebooks.values()
+@cache
+def plain(html):
+    return BeautifulSoup(html, "html.parser").get_text(" ")
 
 
-@pytest.fixture(scope="module")
-def store(tmp_path_factory):
-    return tmp_path_factory.mktemp("results")
+def test_every_study_is_listed_and_ships_as_its_original():
+    assert set(CHAPTERS) | DEMONSTRATIONS == {s.name for s in book_studies()} - {"veilahti_ess"}
+    params = shipped_sources() / "params"
+    for name in (f"{study}.yml" for study in CHAPTERS):
+        assert (params / name).read_bytes() == (params / ORIGINAL / name).read_bytes(), name
 
 
-def test_every_study_is_listed():
-    assert set(CHAPTERS) == {study.name for study in book_studies()} - {"veilahti_ess"}
-
-
-@pytest.mark.parametrize(
-    ("study", "tweak"), EVERY if os.environ.get("LATENTSCALE_ALL_TWEAKS") else SLICE
-)
-def test_the_chapters_show_the_new_design_and_nothing_that_did_not_run(
-    tmp_path, store, study, tweak
-):
+@pytest.mark.parametrize("kind", KINDS if os.environ.get("LATENTSCALE_ALL_TWEAKS") else KINDS[:1])
+def test_a_tweak_stands_beside_what_is_said_of_the_papers(tmp_path, monkeypatch, kind):
     copy_sources(tmp_path)
-    levels = tweaked(tmp_path / "params" / f"{study}.yml", tweak)
-    notebooks = built(tmp_path, study, store)
-
-    html = BeautifulSoup(
-        "".join(text for one in notebooks for text in shown(one, "text/html")), "html.parser"
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(build, "write_site", lambda *_: None)
+    book, params = tmp_path / "book", tmp_path / "params"
+    pages = {
+        study: [page_name(book, page) for name in names for page in book.glob(f"{name}.md")]
+        for study, names in CHAPTERS.items()
+    }
+    listed = sorted({page for own in pages.values() for page in own} - {"index"})
+    (book / "_toc.yml").write_text(
+        f"{{format: jb-book, root: index, chapters: {[{'file': page} for page in listed]}}}"
     )
-    tables = " ".join(table.get_text(" ") for table in html.select("table")).replace(",", "")
-    for level in levels:
-        assert re.search(rf"(?<![\w.]){re.escape(str(level))}(?!\w)", tables, re.IGNORECASE), level
+    before = built(tmp_path)
 
-    said = [
-        text
-        for one in notebooks
-        for text in shown(one, "text/markdown")
-        if not text.startswith("```")
-    ]
-    assert not [text for text in said if NO_NUMBER.search(text)]
-    if claim := LOST.get((study, tweak)):
-        assert any("lack what is needed" in text and claim in text for text in said)
+    tweaks = {study: tweak(params / f"{study}.yml", kind) for study in CHAPTERS}
+    for study, (text, _) in tweaks.items():
+        (params / f"{study}.yml").write_text(text, encoding="utf-8")
+    (params / "mine.py").write_text(OWN_ESTIMATOR)
+    edit(params / "bauer_sterba.yml", "factors:\n", "factors:\n  link: [logit, probit]\n")
+    edit(
+        params / "bauer_sterba.yml", "- logistic_ml\n", "- logistic_ml\n- mine.py:slope_of_scores\n"
+    )
+    after = built(tmp_path)
+
+    for page, outputs in before.items():
+        assert not [plain(old) for old in outputs if not is_kept(old, after[page])], page
+        said = [text for text in after[page] if not re.search("<table|<script|^```", text)]
+        assert not [text for text in said if NO_NUMBER.search(text)], page
+    for study, (_, new) in tweaks.items():
+        added = [text for page in pages[study] for text in after[page] if text not in before[page]]
+        yours = [text for text in map(plain, added) if "yours" in text.lower()]
+        assert not new or any(str(new) in text.replace(",", "") for text in yours), study
+    exhibits = plain(" ".join(after["bauer_sterba/fixed-effects"]))
+    assert "Yours: probit link" in exhibits and "slope of scores (yours)" in exhibits
+    assert after["index"] == before["index"] and after["scorecard"] == before["scorecard"]

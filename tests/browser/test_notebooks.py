@@ -6,8 +6,7 @@ import re
 import nbformat
 from nbformat.v4 import new_notebook
 
-from latentscale.publishing.chapters import read_notebook
-from latentscale.publishing.pages import listed_pages
+from latentscale.publishing.pages import listed_pages, read_notebook
 from latentscale.study.project import PROFILE, RESULTS, RUN_MISSING, shipped_sources
 from outputs import execute, shown
 

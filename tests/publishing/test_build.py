@@ -8,6 +8,7 @@ from latentscale.publishing.build import build_book
 from latentscale.publishing.sources import copy_sources
 from latentscale.study import project
 from outputs import shown
+from tweaks import edit
 
 CHAPTER = """\
 ---
@@ -33,21 +34,9 @@ provenance("example")
 """
 
 
-def edit(path, old, new):
-    assert old in path.read_text()
-    path.write_text(path.read_text().replace(old, new))
-
-
 @pytest.fixture
-def small_book(tmp_path, monkeypatch):
-    copy_sources(tmp_path)
-    for params in (tmp_path / "params").glob("*.yml"):
-        if params.stem != "example":
-            params.unlink()
-    (tmp_path / "book" / "_toc.yml").write_text("format: jb-book\nroot: index\n")
-    (tmp_path / "book" / "index.md").write_text(CHAPTER)
-    monkeypatch.chdir(tmp_path)
-    return tmp_path
+def small_book(book_of):
+    return book_of({"index": CHAPTER})
 
 
 def test_a_rebuild_does_what_is_stale_and_no_more(small_book, capfd):
@@ -61,7 +50,7 @@ def test_a_rebuild_does_what_is_stale_and_no_more(small_book, capfd):
     download = nbformat.read(html / "_sources" / "index.ipynb", 4)
     assert "prepare(profile='smoke')" in download.cells[0].source
     assert "with 80 rows" in "".join(shown(download, "text/markdown"))
-    assert build() == (page, "example (smoke): up to date\n")
+    assert build() == (page, "The studies are up to date at the smoke profile\n")
 
     edit(chapter, "Prose", "Other words")
     page, told = build()

@@ -34,7 +34,9 @@ def test_a_stopped_run_keeps_what_was_done_and_leaves_no_process(toy, scheduler,
             run.kill()
         assert run.wait(60) != 0
         wait_for(lambda: all(map(has_ended, family)), seconds=30)
-    assert "Traceback" not in (toy.folder / "log").read_text()
+    told = (toy.folder / "log").read_text()
+    assert "Traceback" not in told
+    assert ("Stopped. What was finished is kept" in told) == (how == "ctrl-c")
     hold.unlink()
     assert toy.run(scheduler) == 1
     toy.assert_right()
@@ -48,7 +50,7 @@ def test_a_run_outlives_a_dead_kernel_and_a_killed_worker_while_another_waits(to
         kernel.kill()
         kernel = held_kernel(held)
         held.unlink()
-        kernel.parents()[1].kill()  # the worker, above the process that forks its kernels
+        kernel.parent().kill()  # the worker
         held_kernel(held)
         with local_run(toy, "second") as second:
             wait_for(lambda: "Waiting for another run" in (toy.folder / "second").read_text())

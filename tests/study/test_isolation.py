@@ -30,22 +30,37 @@ def test_two_studies_each_get_their_own_input_module(toy):
         assert set(load_results(study.path, results=toy.results)["note"]) == {study.name}
 
 
-def test_a_kernel_inherits_nothing_from_the_last():
-    imports = "import builtins, os, pathlib, numpy, pandas\n"
-    spoil = """
-numpy.pi, builtins.left, os.environ["LEFT"], pandas.options.display.precision = 3, 1, "1", 2
-numpy.random.seed(0)
-pathlib.Path("left").touch()
+@pytest.mark.parametrize(
+    ("spoil", "is_reused"),
+    [
+        (
+            "left = os.environ['LEFT'] = '1'; pandas.options.display.precision = 2\n"
+            "numpy.random.seed(0); numpy.seterr(all='raise'); pathlib.Path('left').touch()",
+            True,
+        ),
+        ("numpy.pi, builtins.left = 3, 1", False),
+        ("ESTIMATORS.clear()", False),
+    ],
+)
+def test_a_notebook_inherits_nothing_from_the_last(spoil, is_reused):
+    imports = """
+import builtins, os, pathlib, numpy, pandas
+from latentscale.simulation.fitting import ESTIMATORS
 """
     check = """
-assert numpy.pi > 3 and not hasattr(builtins, "left") and "LEFT" not in os.environ
-assert pandas.options.display.precision == 6 and not os.listdir()
+assert numpy.pi > 3 and not hasattr(builtins, "left") and "LEFT" not in os.environ and ESTIMATORS
+assert pandas.options.display.precision == 6 and not os.listdir() and "left" not in globals()
 assert numpy.random.random() != numpy.random.RandomState(0).random()
+assert numpy.geterr()["over"] == "warn"
 """
+    processes = set()
     with closing(Kernels()) as kernels:
-        for code in (spoil, check + spoil, check):
-            with kernels.new() as kernel:
+        for code in (spoil, check):
+            # Code that mentions the environment would get a kernel to itself.
+            with kernels.new(code=imports + spoil.replace("environ", "other")) as kernel:
                 kernel.call(imports + code)
+                processes.add(kernel.process.pid)
+    assert (len(processes) == 1) == is_reused
 
 
 def test_a_variable_set_before_an_import_holds_in_every_condition(toy):
@@ -74,12 +89,12 @@ def test_the_local_cluster_answers_no_one_without_its_certificate():
 
 @pytest.mark.skipif(os.name != "posix", reason="uses POSIX permissions")
 def test_a_kernels_sockets_are_in_a_private_folder_or_encrypted(tmp_path, monkeypatch):
-    with closing(Kernels()) as kernels:
-        with kernels.new() as kernel:
-            assert kernel.folder.stat().st_mode & 0o077 == 0
-            assert kernel.transport == "tcp" or kernel.ip.startswith(str(kernel.folder))
-        (long := tmp_path / ("ä" * 60)).mkdir()
-        monkeypatch.setattr(tempfile, "tempdir", str(long))
+    with closing(Kernels()) as kernels, kernels.new() as kernel:
+        assert kernel.folder.stat().st_mode & 0o077 == 0
+        assert kernel.transport == "tcp" or kernel.ip.startswith(str(kernel.folder))
+    (long := tmp_path / ("ä" * 60)).mkdir()
+    monkeypatch.setattr(tempfile, "tempdir", str(long))
+    with closing(Kernels()) as kernels:  # noqa: SIM117
         with kernels.new() as kernel, zmq.Context() as context, context.socket(zmq.SUB) as stranger:
             stranger.subscribe(b"")
             stranger.connect(f"tcp://{kernel.ip}:{kernel.iopub_port}")

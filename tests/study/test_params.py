@@ -5,8 +5,10 @@ from pathlib import Path
 import pytest
 
 import latentscale
-from latentscale import LatentScaleError, fingerprint
+from latentscale import LatentScaleError
 from latentscale.study import load_study, provenance
+from latentscale.study.params import book_studies
+from tweaks import edit, library_edited
 
 PLACE = {"near": {"shift": 1.0}}
 
@@ -56,7 +58,10 @@ def test_a_profile_runs_a_union_of_selections_and_says_so(toy):
         ({"factors": {"size": [2], "place": {"a": {"shfit": 1}}}}, "place.a.shfit: unknown key"),
         ({"factors": {"status": [1]}}, "factors.status: that is the name of a column"),
         ({"factors": {name: list(range(50)) for name in "abcd"}}, "the limit is 100,000"),
-        ({"settings": {"size": 3}}, "settings.size: the name is already used at factors.size"),
+        ({"settings": {"size": 9}}, "settings.size: the name is already used at factors.size"),
+        ({"factors": {"size": [2], "place": {"a": {"shift": True}}}}, "not true or false"),
+        ({"estimators": ["mine.py"]}, "name the function too"),
+        ({"estimators": ["absent.py:mine"]}, "estimators: cannot read"),
         ({"settings": {}}, "signals: Field required"),
         ({"inputs": {"note": "absent.txt"}}, "inputs.note: cannot read"),
         ({"inputs": {"../note": "toy.md"}}, "only letters, digits and underscores"),
@@ -122,28 +127,41 @@ def test_only_computing_cells_count_towards_the_key(toy, old, new, counts):
 
 
 @pytest.mark.parametrize(
-    ("statement", "module", "counts"),
+    ("statement", "module", "function", "counts"),
     [
-        ("pass", "streams.py", True),
-        ("pass", "rows.py", True),
-        ("pass", "statuses.py", True),
-        ("from latentscale import read_data", "plotting.py", False),
-        ("pass", "plotting.py", False),
-        ("import latentscale as ls", "problem.py", True),
-        ("from latentscale import fit", "problem.py", True),
+        ("pass", "study/streams.py", "stream", True),
+        ("pass", "study/rows.py", "hand_over", True),
+        ("pass", "estimators/api.py", "estimate", False),
+        ("import latentscale as ls; ls.fit", "estimators/api.py", "estimate", True),
+        ("from latentscale import fit; fit", "estimators/api.py", "estimate", True),
+        ("from latentscale import fit; fit", "inference/plots.py", "residuals", False),
+        (
+            "from latentscale import fit; fit().plot_residuals",
+            "inference/plots.py",
+            "residuals",
+            True,
+        ),
+        ("import latentscale as ls; getattr(ls, name)", "estimators/api.py", "estimate", True),
     ],
 )
-def test_library_code_counts_if_the_notebook_can_reach_it(
-    toy, monkeypatch, statement, module, counts
-):
-    toy.notebook.write_text(
-        toy.notebook.read_text().replace("import os,", f"{statement}; import os,")
-    )
-    before, read = toy.keys(), fingerprint._read
-    monkeypatch.setattr(
-        fingerprint, "_read", lambda path: ("edited", ()) if path.name == module else read(path)
-    )
-    assert (toy.keys() != before) == counts
+def test_library_code_counts_if_the_notebook_can_reach_it(toy, statement, module, function, counts):
+    edit(toy.notebook, "import os,", f"{statement}; import os,")
+    before = toy.keys()
+    with library_edited(module, f"def {function}(", f"def {function}(more, "):
+        assert (toy.keys() != before) == counts
+
+
+def test_no_study_of_the_book_rests_on_a_plot():
+    def codes():
+        return [study.programs[0].code for study in book_studies()]
+
+    before = codes()
+    with (
+        library_edited("plotting.py", "def panels(", "def panels(more, "),
+        library_edited("book/bauer_sterba/figures.py", "Number of categories", "Categories"),
+        library_edited("inference/plots.py", "def predictions(", "def predictions(more, "),
+    ):
+        assert codes() == before
 
 
 def test_a_report_cell_counts_if_a_computing_cell_follows_it(toy):

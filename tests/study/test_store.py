@@ -2,7 +2,6 @@
 
 import shutil
 from pathlib import Path
-from types import SimpleNamespace
 
 import pandas as pd
 import pytest
@@ -50,8 +49,7 @@ def test_a_newer_format_is_refused_by_name(tmp_path):
 
 def test_gaps_are_found_per_estimator():
     stored = [Batch(("a", "b"), 3, 5), Batch(("a",), 6, 20)]
-    chunks = [SimpleNamespace(batch=batch) for batch in stored]
-    assert missing(chunks, ["a", "b", "c"], 8) == [
+    assert missing(stored, ["a", "b", "c"], 8) == [
         Batch(("a", "b"), 1, 2),
         Batch(("b",), 6, 8),
         Batch(("c",), 1, 8),

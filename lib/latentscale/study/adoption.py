@@ -80,7 +80,7 @@ def reseeded(store: Store) -> list[str]:
 
 def adopt(store: Store, offer: Offer) -> None:
     """Copy an offer's rows and notebooks to the present key, marked as adopted."""
-    now = datetime.now(UTC).isoformat(timespec="seconds")
+    now = datetime.now(UTC).isoformat(timespec="milliseconds")
     for chunk, batch in offer.parts:
         job = Job(store.study, offer.condition, offer.program, [batch])
         rows = chunk_rows([chunk], batch.estimators, batch.last)

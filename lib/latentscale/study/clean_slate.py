@@ -24,7 +24,7 @@ import numpy as np
 import pandas as pd
 from IPython import get_ipython
 
-from latentscale.syntax import Part, whole
+from latentscale.syntax import Piece, whole
 
 _SETTER = re.compile(r"set(?!$|attr)")  # a function's name, such as `set_config` or `seterr`
 _PUT_BACK = {"latentscale", "matplotlib", "numpy", "pandas", "seaborn"}  # by `_restore`
@@ -68,14 +68,14 @@ def finish() -> None:
 
 
 @lru_cache(maxsize=64)
-def program(code: str) -> Part:
+def program(code: str) -> Piece:
     """What a notebook's code imports and mentions. It may have IPython's magics."""
     with suppress(SyntaxError):  # which its cell will report
         return whole(get_ipython().transform_cell(code))
     return whole("")
 
 
-def _programs(code: str, own: set[str]) -> Iterator[Part]:
+def _programs(code: str, own: set[str]) -> Iterator[Piece]:
     """The notebook's code, and that of the modules beside it which it may load."""
     yield (part := program(code))
     for name in own & set(map(_top, part.imports)):

@@ -53,7 +53,13 @@ class Job:
 
     def to_keep(self, executed: str | bytes, batch: Batch) -> bytes:
         """An executed notebook as it is stored, for a reader to edit and run again."""
-        return with_parameters(executed, self.parameters(batch), self.study.tables)
+        study, fields = self.study, self.study.notebook.declared.model.model_fields
+        labels = {name for name, field in fields.items() if field.exclude}
+        idle = labels.difference(*(table[0] for table in study.tables))  # they stand for nothing
+        shown = {k: v for k, v in study.flat(self.condition).items() if k not in idle}
+        return with_parameters(
+            executed, self.parameters(batch) | {"condition": shown}, study.tables
+        )
 
 
 def lacking(

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, Self
 from latentscale.errors import StudyError
 from latentscale.study.parameters_cell import without_defaults
 from latentscale.study.project import find_project, require_book_extra, shipped_sources
-from latentscale.syntax import Part, whole
+from latentscale.syntax import Piece, whole
 
 _STORING = whole("from latentscale.study.rows import hand_over; hand_over()")  # for every notebook
 
@@ -26,7 +26,7 @@ class Declarations(NamedTuple):
 class ConditionNotebook:
     """A MyST notebook that keeps the contract in `docs/formats.md`."""
 
-    program: list[Part]
+    program: list[Piece]
     """Its code up to the last cell that is not tagged `report`, and that which stores its rows."""
 
     def __init__(self, path: Path) -> None:

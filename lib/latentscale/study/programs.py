@@ -9,7 +9,7 @@ from latentscale.errors import StudyError
 from latentscale.fingerprint import fingerprint_of
 from latentscale.messages import first_line
 from latentscale.study.declarations import own_estimators
-from latentscale.syntax import Part, whole
+from latentscale.syntax import Piece, whole
 
 
 @dataclass(frozen=True)
@@ -21,14 +21,14 @@ class Program:
 
     code: str
     """A digest of the `sources`, and of the library's code behind them."""
-    sources: tuple[Part, ...]
+    sources: tuple[Piece, ...]
     estimators: list[str]
     files: dict[str, tuple[str, bytes]]
     """For each name in the notebook's `inputs`, what its file is called there, and its contents."""
 
 
 def programs_of(
-    notebook: Sequence[Part],
+    notebook: Sequence[Piece],
     estimators: Sequence[str],
     own: Mapping[str, Path],
     inputs: Mapping[str, Path],
@@ -74,7 +74,7 @@ def split_estimators(entries: Sequence[str], folder: Path) -> tuple[list[str], d
     return names, files
 
 
-def _parsed(path: Path, content: bytes) -> Part:
+def _parsed(path: Path, content: bytes) -> Piece:
     try:
         return whole(content.decode("utf-8-sig"))
     except (SyntaxError, ValueError) as error:

@@ -26,7 +26,7 @@ def hand_over(results: Any, asked: dict[str, Any]) -> bytes:
     if _library(*map(tuple, asked.pop("reach"))) != asked.pop("library"):
         raise StudyError("the worker's library code is not the code that the run started with")
     table = _to_arrow(_checked(results, asked))
-    asked["created"] = datetime.now(UTC).isoformat(timespec="seconds")
+    asked["created"] = datetime.now(UTC).isoformat(timespec="milliseconds")
     asked["versions"] = _versions()
     return to_parquet(table, asked)
 

@@ -3,8 +3,9 @@ import pandas as pd
 import pytest
 
 from latentscale.book.bauer_2006.exhibits import example_table
-from latentscale.book.bauer_2006.scores import SLIDES, slope_bias, table_entries
+from latentscale.book.bauer_2006.scores import SLIDES, table_entries
 from latentscale.book.bauer_2006.study import model_rows
+from latentscale.study.measures import summarise
 
 # Worked out by hand from the slides' design: (model, estimator, scale, parameter) -> value.
 POPULATION = {
@@ -53,7 +54,7 @@ def test_every_printed_number_is_scored_against_its_own_population_value(results
     assert entries["entry"].is_unique
     assert (entries["truth"] - entries["value"]).abs().max() < 0.045
     assert (entries["ours"] - entries["truth"]).abs().max() < 0.04
-    cells = example_table(entries)
+    cells = example_table(entries, {})
     assert cells.loc[("Model 2, β₁", "Population"), "Rescaled, a = 2"] == "1.414"
 
 
@@ -64,7 +65,8 @@ def test_another_design_is_not_scored_as_bauers(results):
 
 def test_rescaling_turns_marginal_slopes_into_conditional_ones():
     design = SLIDES.model_copy(update={"clusters": 3000, "intercept_variance": 0.45, "models": [2]})
-    summary = slope_bias(simulate(design, ["probit_marginal"], 8).assign(level=1), "level")
+    slopes = simulate(design, ["probit_marginal"], 8).query("parameter in ['beta1', 'beta2']")
+    summary = summarise(slopes, ["scale", "parameter"])
     bias = summary.groupby("scale")["relative_bias"].mean()
     assert bias["fitted"] == pytest.approx((0.15 / 0.6) ** 0.5 - 1, abs=0.015)
     assert bias["standardised"] == pytest.approx(0, abs=0.015)

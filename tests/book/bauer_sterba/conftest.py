@@ -6,7 +6,7 @@ import pytest
 
 from latentscale.book.bauer_sterba import design
 from latentscale.book.bauer_sterba.design import FACTORS
-from latentscale.book.bauer_sterba.results import Results, tabulate_conditions
+from latentscale.book.bauer_sterba.results import Results
 from latentscale.book.published import load_published
 from latentscale.study import load_study
 
@@ -17,13 +17,13 @@ NOISE = np.array([-0.03, -0.01, 0.01, 0.03])  # one value per replication
 @pytest.fixture(scope="session")
 def declared():
     """The conditions of the params file, as a condition notebook gets them."""
-    study = load_study(design.STUDY)
-    return [{**study.settings, **c.levels, **c.values} for c in study.select("paper").conditions]
+    study = load_study(f"original/{design.STUDY}")
+    return list(map(study.flat, study.conditions))
 
 
 @pytest.fixture(scope="session")
 def make_results():
-    """The intercept SD averages to the printed Table 3, or to 9 outside the paper's conditions.
+    """The intercept SD averages to the printed Table 3.
 
     Other estimates average to their truth, times `shrinkage` for the estimators that it names.
     """
@@ -31,13 +31,13 @@ def make_results():
     keys = ["categories", "random_effect_size", "estimator"]
 
     def make(conditions, shrinkage=None, estimators=design.ESTIMATORS):
-        table = tabulate_conditions(conditions)
+        table = pd.DataFrame(conditions)
         fits = pd.MultiIndex.from_product(
             [range(len(NOISE)), estimators, PARAMETERS],
             names=["replication", "estimator", "parameter"],
         )
-        rows = table[[*FACTORS, "in_paper"]].merge(fits.to_frame(index=False), how="cross")
-        table3 = rows.merge(printed, how="left", on=keys)["value"].where(rows.pop("in_paper"), 9)
+        rows = table[list(FACTORS)].merge(fits.to_frame(index=False), how="cross")
+        table3 = rows.merge(printed, how="left", on=keys)["value"]
         mean = rows["estimator"].map(shrinkage or {}).fillna(1.0)
         estimate = mean.mask(rows["parameter"] == "sqrt_tau00", table3) + NOISE[rows["replication"]]
         rows = rows.assign(truth=1.0, estimate=estimate, se=0.1, converged=True)

@@ -2,17 +2,17 @@
 
 import json
 import re
-import subprocess
-import sys
 
+import pandas as pd
 import pytest
-import yaml
 
 from latentscale.book.bauer_sterba import figures, printed, tables
 from latentscale.book.bauer_sterba.explorer import explorer_html
 from latentscale.book.findings import LINEAR, ML
+from latentscale.book.yours import Yours
 from latentscale.publishing.sources import copy_sources
 from latentscale.simulation.bauer_sterba import FIXED_EFFECTS
+from tweaks import edit
 
 
 @pytest.fixture
@@ -25,34 +25,49 @@ def shown(monkeypatch):
     return outputs
 
 
-def test_a_new_cluster_size_and_slope_variance_reach_the_built_page(tmp_path):
+@pytest.fixture
+def tweaked(make_results, declared, tmp_path, monkeypatch):
+    """The paper's whole design, and beside it a reader's with other numbers altogether."""
     copy_sources(tmp_path)
+    monkeypatch.chdir(tmp_path)
     path = tmp_path / "params" / "bauer_sterba.yml"
-    params = yaml.safe_load(path.read_text(encoding="utf-8"))
-    params["factors"]["cluster_size"].append(13)
-    params["factors"]["random_effect_size"]["small"]["covariance"][1][1] = 0.36
-    params["profiles"]["smoke"]["only"] |= {"cluster_size": 13, "shape": "bell"}
-    path.write_text(yaml.safe_dump(params, sort_keys=False), encoding="utf-8")
-
-    command = ["build", "--profile=smoke", "--workers=1", "--chapter=bauer_sterba/random-effects"]
-    subprocess.run([sys.executable, "-m", "latentscale.cli", *command], cwd=tmp_path, check=True)
-
-    page = (tmp_path / "_build/preview/html/bauer_sterba/random-effects.html").read_text("utf-8")
-    table6 = page.partition("Table 6b.")[2]
-    assert "Small variances: true SD 0.60" in table6
-    assert re.search(r"<th[^>]*>25</th>\s*<th[^>]*>13</th>\s*<td[^>]*>\d\.\d\d \(", table6)
-    assert printed.NONE_COMPARABLE in page
-    assert "smoke profile" in page
+    edit(
+        path,
+        "  cluster_size: [5, 10, 20]",
+        "  cluster_size: [5, 10, 13, 20]\n  gamma11: [1.0, 0.3]",
+    )
+    results, yours = make_results(declared), Yours("bauer_sterba")
+    rows = pd.DataFrame(map(yours.levels, yours.conditions))
+    numbers = results.summary.query("cluster_size == 5").drop(columns="cluster_size")
+    vars(results)["your_summary"] = rows.merge(numbers).assign(mean=9.0)
+    return results
 
 
-def test_a_new_level_gets_its_own_table_and_leaves_the_comparison(make_results, declared, shown):
-    added = [c | {"cluster_size": 13} for c in declared if c["cluster_size"] == 5]
-    printed.show_printed_table(make_results(declared + added), 5, "Subject")
-    beside_print, everything = shown
-    assert ">published</th>" in beside_print
-    assert ">13</th>" not in beside_print
-    assert ">13</th>" in everything
-    assert ">published</th>" not in everything
+@pytest.mark.parametrize("table", [3, 5])
+def test_a_readers_conditions_stand_beside_the_published_table(
+    make_results, declared, tweaked, shown, table
+):
+    untouched = make_results(declared)
+    vars(untouched)["your_summary"] = pd.DataFrame()
+    for results in (untouched, tweaked):
+        printed.show_printed_table(results, table, "Subject")
+    before, after = (re.findall(r"<tr>.*?</tr>", html, re.DOTALL) for html in shown)
+    ours, published, yours = (
+        [re.findall(r"<td >([^–]*?)</td>", row) for row in rows if f">{name}" in row]
+        for rows, name in ((after, "ours"), (after, "published"), (after, "yours"))
+    )
+    assert [row for pair in zip(ours, published, strict=True) for row in pair] == [
+        cells for row in before if (cells := re.findall(r"<td >([^–]*?)</td>", row))
+    ]
+    assert {cell[:4] for row in yours for cell in row} == {"9.00"}
+    assert "yours: gamma11 = 0.3" in shown[1]
+
+
+def test_table_7_keeps_its_published_rows(tweaked):
+    table, note = tables.recommendation_table(tweaked)
+    lines = set(table.index.get_level_values(-1))
+    assert lines == {"ours", "published", "yours: gamma11 = 0.3"}
+    assert "of the 13 published cells" in note
 
 
 @pytest.mark.parametrize("estimators", [[LINEAR], [ML, "mine"]])
@@ -62,7 +77,7 @@ def test_tables_and_figures_survive_other_estimators(make_results, declared, sho
         printed.show_printed_table(results, table, "Subject")
     assert sum(printed.NONE_COMPARABLE in output for output in shown) == 6
     assert tables.recommendation_table(results)[0].shape == (4, 4)
-    assert len(figures.bias_by_shape(results)[0].axes) == len(estimators)
+    assert len(figures.bias_by_shape(results.beside(figures.BY_SHAPE)).axes) == len(estimators)
     figure, _ = figures.mse_lines(results, FIXED_EFFECTS)
     assert (figure is None) == (estimators == [LINEAR])
 

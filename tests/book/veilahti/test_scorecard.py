@@ -29,7 +29,7 @@ def fitted(name, estimator):
     if name == "bauer_2006":
         design = bauer.SLIDES.model_copy(update={"clusters": 200})
         parts = [bauer_study.model_rows(design, design.draw(rng), estimator) for _ in range(2)]
-    elif name == SURVEY:
+    elif name == Path(SURVEY).name:
         design = SurveyAnalysis.model_construct(slope="r_c")
         columns = {term: rng.normal(size=600) for term in FULL_TERMS}
         contexts = np.arange(600) % 10
@@ -39,7 +39,7 @@ def fitted(name, estimator):
         parts = [design.rows(sample, estimator, rng)]
     else:
         study = load_study(name)
-        kind = OneLevel if name == ONE else TwoLevels
+        kind = OneLevel if name == Path(ONE).name else TwoLevels
         design = kind(**study.settings | study.conditions[0].levels)
         parts = [design.rows(design.draw(rng), estimator, rng) for _ in range(2)]
     return [pd.DataFrame(rows) for rows in parts]
@@ -68,11 +68,12 @@ def use(tmp_path, monkeypatch):
 
     def choose(profile, edits=None):
         for name in (ONE, TWO, scores.ASSORTED, SURVEY, *bauer.studies()):
-            params = yaml.safe_load((PARAMS / f"{name}.yml").read_text(encoding="utf-8"))
+            file = f"{Path(name).name}.yml"
+            params = yaml.safe_load((PARAMS / file).read_text(encoding="utf-8"))
             for key, change in (edits or {}).get(name, {}).items():
                 params[key] = params[key] | change if isinstance(change, dict) else change
             text = yaml.safe_dump(params, sort_keys=False)
-            (tmp_path / f"{name}.yml").write_text(text, encoding="utf-8")
+            (tmp_path / file).write_text(text, encoding="utf-8")
         monkeypatch.setenv(PROFILE, profile)
         for module in (scores, bauer):
             monkeypatch.setattr(module, "load_study", study_of)
@@ -107,7 +108,7 @@ def test_a_design_that_the_paper_rules_out_gets_no_verdict(use):
     edits = {
         ONE: {"settings": {"link": "logit"}},
         TWO: {"settings": {"contexts": 20}},
-        "bauer_2006": {"factors": {"clusters": [500]}},
+        "original/bauer_2006": {"factors": {"clusters": [500]}},
     }
     rows = use("quick", edits)
     assert (rows["verdict"] == "not comparable").all()
@@ -124,7 +125,10 @@ def test_a_design_that_the_paper_rules_out_gets_no_verdict(use):
     ],
 )
 def test_entries_without_results_stay_on_the_scorecard(use, edit, lost):
-    others = {SURVEY: {"estimators": ["latent-fixed"]}, "bauer_2006": {"estimators": ["probit_ml"]}}
+    others = {
+        SURVEY: {"estimators": ["latent-fixed"]},
+        "original/bauer_2006": {"estimators": ["probit_ml"]},
+    }
     rows = use("quick", {TWO: edit} | others)
     assert not judged(rows, lost).any()
     assert judged(rows, "Table 3").all()

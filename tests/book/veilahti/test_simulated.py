@@ -75,7 +75,9 @@ def test_every_entry_for_small_contexts_gets_a_number(two_levels, table):
 
 def test_the_layout_keeps_each_number_in_its_cell(two_levels):
     entries = scores.simulated_table(5, two_levels)
-    table = tables.side_by_side(entries, ["effect"], ["context_size", "adjustment", "statistic"])
+    table = tables.side_by_side(
+        entries, ["effect"], ["context_size", "adjustment", "statistic"], {}
+    )
     column = ("contexts of 60", "fixed adjustment", "Mean")
     assert table.loc[("residual u", "Published"), column].startswith("78.2")
     rows = two_levels.query("submodel == @FULL and parameter == 'variance_u' and draw == 1")

@@ -68,6 +68,11 @@ class FewClusters(BaseModel):
             **dict(zip(Effect._fields, (direct + indirect, direct, indirect), strict=True)),
         }
 
+    def check_estimator(self, name: str) -> None:
+        """Refuse one that cannot fit this outcome."""
+        if name == "pql" and self.outcome == "linear":
+            raise ValueError("PQL is for binary and ordinal outcomes.")
+
     def draw(self, rng: np.random.Generator) -> Problem:
         """One sample, as the model that generated it."""
         codes = np.repeat(np.arange(self.clusters), np.resize(self.sizes, self.clusters))

@@ -48,7 +48,7 @@ def studies() -> list[str]:
 def is_as_stated(study: Study) -> bool:
     """Whether a simulation, at the current profile, keeps to all that the paper says of it."""
     conditions = [study.flat(c) for c in study.select().conditions]
-    stated = _STATED[study.label].items()
+    stated = _STATED[f"original/{study.name}"].items()
     return {c["distribution"] for c in conditions} == set(DISTRIBUTIONS) and all(
         c.get(name, value) == value for c in conditions for name, value in stated
     )
