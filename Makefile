@@ -25,7 +25,7 @@ from-lab: .venv/book
 	$(BIN)/latentscale build --profile "$(PROFILE)"
 
 test: .venv/dev
-	$(BIN)/python -m pytest --numprocesses=auto --dist=worksteal
+	OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses=auto --dist=worksteal
 
 lint: .venv/dev
 	$(BIN)/ruff check

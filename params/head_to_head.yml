@@ -44,5 +44,5 @@ estimators: [posterior, khb, y-standardised, latent-fixed, latent-mixed, naive]
 
 profiles:
   smoke: {replications: 3, only: {cluster_size: 5}}
-  quick: {replications: 32, only: {cluster_size: [5, 10, 20, 60]}}
+  quick: {replications: 38, only: {cluster_size: [5, 10, 20, 60]}}
   paper: {replications: 200}

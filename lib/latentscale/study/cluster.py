@@ -18,6 +18,17 @@ from latentscale.fingerprint import library_fingerprint
 _PATIENCE = 10
 """Seconds to wait for a scheduler to answer, and again for it to have a worker."""
 
+_LOCAL = {
+    "distributed.scheduler.http.routes": [],
+    "distributed.worker.http.routes": [],
+    # What only a dashboard would show costs a tenth of a core for each process.
+    "distributed.worker.profile.enabled": False,
+    "distributed.admin.tick.interval": "1s",
+    "distributed.admin.system-monitor.interval": "60s",
+    "distributed.admin.system-monitor.gil.enabled": False,
+    "distributed.scheduler.active-memory-manager.start": False,
+}
+
 
 @contextmanager
 def local_cluster(workers: int | None, tasks: int) -> Iterator[Client]:
@@ -26,11 +37,8 @@ def local_cluster(workers: int | None, tasks: int) -> Iterator[Client]:
     Other users of the machine can reach loopback too. So every connection needs this run's own TLS
     certificate, and the web servers that Dask always starts have no pages.
     """
-    routes: dict[str, list[str]] = {
-        f"distributed.{node}.http.routes": [] for node in ("scheduler", "worker")
-    }
     with (
-        dask.config.set(routes),
+        dask.config.set(_LOCAL),
         tempfile.TemporaryDirectory(prefix="ls-", ignore_cleanup_errors=True) as folder,
         _script_hidden(),
         LocalCluster(
