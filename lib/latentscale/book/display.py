@@ -15,6 +15,7 @@ from typing import Any
 
 import pandas as pd
 from IPython.display import HTML, Markdown, display
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 
 from latentscale.book.looks import your_counts
@@ -128,7 +129,8 @@ def figure_html(figure: Figure, caption: str, alt: str) -> str:
     """The figure as a self-contained <figure> element."""
     image = io.BytesIO()
     with styled():
-        figure.savefig(image, format="png", dpi=1.5 * _PIXELS_PER_INCH)
+        figure.set_dpi(1.5 * _PIXELS_PER_INCH)
+        FigureCanvasAgg(figure).print_png(image)  # `savefig` would draw it twice
     width = figure.get_figwidth() * _PIXELS_PER_INCH
     picture = (
         f'<img alt="{escape(" ".join(alt.split()))}" style="width:100%;box-sizing:border-box;'

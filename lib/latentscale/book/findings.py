@@ -96,7 +96,7 @@ class Summarised:
         measure: str,
         parameters: str | Sequence[str],
         estimator: str,
-        where: str = "n >= 0",
+        where: str = "",
         **levels: Any,
     ) -> Evidence:
         """A measure, averaged over the conditions that a query and `levels` pick.
@@ -104,7 +104,8 @@ class Summarised:
         A share is in percent.
         """
         names = [parameters] if isinstance(parameters, str) else list(parameters)
-        chosen = select(self.summary.query(where), parameter=names, estimator=estimator, **levels)
+        chosen = select(self.summary, parameter=names, estimator=estimator, **levels)
+        chosen = chosen.query(where) if where else chosen
         if chosen.empty:
             return Evidence.of(None, measure)
         needed = [
@@ -122,7 +123,7 @@ class Summarised:
         ).iloc[0]
         return Evidence.of(row, measure, 100 if measure in SHARES else 1)
 
-    def bias(self, estimator: str, where: str = "n >= 0", **levels: Any) -> Evidence:
+    def bias(self, estimator: str, where: str = "", **levels: Any) -> Evidence:
         """Of the fixed effects, in percent."""
         return self.evidence("relative_bias", FIXED_EFFECTS, estimator, where, **levels)
 
@@ -190,9 +191,10 @@ def _averaged(summary: pd.DataFrame, by: Sequence[str]) -> pd.DataFrame:
 
 def select(table: pd.DataFrame, **levels: Any) -> pd.DataFrame:
     """The rows that have the given level, or one of a list of levels, in each named column."""
+    chosen = np.ones(len(table), dtype=bool)
     for name, level in levels.items():
-        table = table[table[name].isin(level if isinstance(level, list) else [level])]
-    return table
+        chosen &= table[name].isin(level if isinstance(level, list) else [level]).to_numpy()
+    return table[chosen]
 
 
 def clearly(

@@ -10,6 +10,7 @@ from latentscale.cli.models import compare, fit
 from latentscale.cli.planning import advise
 from latentscale.cli.studies import build, export, init, notebooks, run, status, verify
 from latentscale.errors import LatentScaleError
+from latentscale.memory import collect_seldom
 
 COMMANDS = (fit, compare, advise, run, verify, status, export, build, notebooks, init)
 
@@ -25,7 +26,10 @@ def create_app() -> typer.Typer:
 
 def main(arguments: list[str] | None = None) -> None:
     """Run a command and exit. An error in the input is printed without a traceback."""
-    arguments = (sys.argv[1:] if arguments is None else arguments) or ["--help"]
+    if arguments is None:  # the process is the command's own
+        arguments = sys.argv[1:]
+        collect_seldom()
+    arguments = arguments or ["--help"]
     try:
         sys.exit(create_app()(arguments, prog_name="latentscale", standalone_mode=False) or 0)
     except typer.TyperException as error:  # a fault in the command line itself

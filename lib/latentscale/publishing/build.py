@@ -16,7 +16,7 @@ from latentscale.publishing.states import states
 from latentscale.study import project
 from latentscale.study.jobs import Job
 from latentscale.study.params import book_studies, with_originals
-from latentscale.study.runner import cores, plan, run_studies
+from latentscale.study.runner import plan, run_studies
 
 
 class Build:
@@ -70,11 +70,11 @@ def build_book(
         with ExitStack() as stack:
             output.mkdir(exist_ok=True)
             stack.enter_context(FileLock(output / ".lock"))
-            executor = stack.enter_context(Executor(variables, workers or cores()))
             jobs = build.jobs()
             due, names = build.due(jobs), {job.study.name for job in jobs}
+            executor = stack.enter_context(Executor(variables, due, workers))
             if pending := [scope for scope in build.scopes if scope.study.name in names]:
-                executor.warm_up(due)
+                executor.warm_up()
                 run_studies(pending, build.store, workers=workers, scheduler=scheduler)
             elif not chapters:
                 plain_console().print(f"The studies are up to date at the {profile} profile")
@@ -83,7 +83,7 @@ def build_book(
                     shutil.rmtree(unused)
             if due:
                 plain_console().print(f"Executing {len(due)} of {len(build.chapters)} chapters")
-                executor.execute(due)
+                executor.execute()
             return write_site(build.root, build.pages, build.chapters, profile, bool(chapters))
     except OSError as error:
         raise StudyError(f"Cannot build the book in {output}: {error}") from None

@@ -21,6 +21,7 @@ from latentscale.publishing.pages import read_notebook
 from latentscale.publishing.sources import library_sources
 from latentscale.publishing.states import installed
 from latentscale.study.reads import Read
+from latentscale.study.runner import START, cores
 
 # Whichever chapter first needs a kernel is told that it is being compiled. Readers need not be.
 _NOTICE = re.compile(r"latentscale: compiling .*\n?")
@@ -89,33 +90,43 @@ def stale(chapters: Sequence[Chapter], state: Callable[[Read], str]) -> list[Cha
     return [chapter for chapter in chapters if not holds(chapter, chapter.record)]
 
 
-class Executor(ExitStack):
-    """Threads that each keep a kernel, whose environment has some `variables`."""
+def kernels_for(chapters: Sequence[Chapter], workers: int | None) -> int:
+    """How many are worth starting for these chapters."""
+    worth = round(sum(chapter.seconds for chapter in chapters) / START)
+    return max(1, min(len(chapters), workers or min(cores(), worth)))
 
-    def __init__(self, variables: Mapping[str, str], workers: int) -> None:
+
+class Executor(ExitStack):
+    """Threads that each keep a kernel for some `chapters`. Its environment has the `variables`."""
+
+    def __init__(
+        self, variables: Mapping[str, str], chapters: Sequence[Chapter], workers: int | None
+    ) -> None:
         from latentscale.study.jupyter import Kernels
 
         super().__init__()
-        self._variables, self._workers = variables, workers
+        self._variables, self._workers = variables, kernels_for(chapters, workers)
+        self._chapters = sorted(chapters, key=lambda chapter: -chapter.seconds)
         self._found = {"installed": installed(), "sources": library_sources()}
-        self._kernels, self._threads = Kernels(), ThreadPoolExecutor(workers)
+        self._kernels, self._threads = Kernels(), ThreadPoolExecutor(self._workers)
         self.callback(self._kernels.close)
         self.callback(self._threads.shutdown, wait=False, cancel_futures=True)
 
-    def warm_up(self, chapters: Sequence[Chapter]) -> None:
-        """Start kernels for these chapters in the background, as the studies are still running."""
+    def warm_up(self) -> None:
+        """Start the kernels in the background, as the studies are still running."""
 
         def start(chapter: Chapter) -> None:
             with self._kernels.new(code=chapter.code):
                 pass
 
-        for chapter in _longest_first(chapters)[: self._workers]:
+        for chapter in self._chapters[: self._workers]:
             self._threads.submit(start, chapter)
 
-    def execute(self, chapters: Sequence[Chapter]) -> None:
-        """One that raises does not stop the others."""
+    def execute(self) -> None:
+        """A chapter that raises does not stop the others."""
+        chapters = self._chapters
         failures, total = [], sum(chapter.seconds for chapter in chapters)
-        futures = {self._threads.submit(self._execute, c): c for c in _longest_first(chapters)}
+        futures = {self._threads.submit(self._execute, c): c for c in chapters}
         with counting("chapters", len(chapters), total) as advance:
             for future in as_completed(futures):
                 if failure := future.result():
@@ -164,7 +175,3 @@ class Executor(ExitStack):
 def _recorder() -> str:
     """The code that makes a chapter's record. One that other code made cannot be trusted."""
     return fingerprint([__name__, _WATCHING], ["Executor", "execute", "watch", "write_record"])
-
-
-def _longest_first(chapters: Sequence[Chapter]) -> list[Chapter]:
-    return sorted(chapters, key=lambda chapter: -chapter.seconds)

@@ -7,12 +7,12 @@ from textwrap import fill
 
 from latentscale.progress import roughly
 from latentscale.publishing.build import Build
+from latentscale.publishing.chapters import kernels_for
 from latentscale.publishing.pages import page_name
 from latentscale.study.jobs import Job
-from latentscale.study.runner import cores, cores_for, describe, hints, seconds_for
+from latentscale.study.runner import START, cores_for, describe, hints, seconds_for
 from latentscale.study.store import Store
 
-_START = 3.0  # seconds, of a chapter's kernel and again of Jupyter Book
 _PAGE = 0.25  # seconds to write one
 
 
@@ -34,11 +34,11 @@ def forecast(profile: str, results: Path | None, workers: int | None) -> Iterato
     if not due:
         yield "No chapter."
         return
-    chapters = _START + sum(chapter.seconds for chapter in due) / min(workers or cores(), len(due))
+    chapters = START + sum(chapter.seconds for chapter in due) / kernels_for(due, workers)
     yield f"{len(due)} of {len(build.chapters)} chapters, {roughly(chapters)}"
     names = (page_name(build.root / "book", one.page) for one in due)
     yield _indented(", ".join(names))
-    total = seconds_for(jobs, busy) + chapters + _START + _PAGE * len(due)
+    total = seconds_for(jobs, busy) + chapters + START + _PAGE * len(due)
     untimed = "" if all(job.seconds_a_fit for job in jobs) else ", if the untimed fits are quick"
     yield f"\nIn all, {roughly(total)}{untimed}."
 

@@ -28,7 +28,6 @@ from latentscale.syntax import Piece, whole
 
 _SETTER = re.compile(r"set(?!$|attr)")  # a function's name, such as `set_config` or `seterr`
 _PUT_BACK = {"latentscale", "matplotlib", "numpy", "pandas", "seaborn"}  # by `_restore`
-_YOUNG_OBJECTS = 50_000  # between collections; Python's 700 cost a figure a tenth of its time
 _MOST_ENTRIES = 1000  # of a container, whose entries are each watched in turn
 
 _undo = ExitStack()
@@ -170,7 +169,6 @@ def _freeze() -> None:
     if len(sys.modules) not in _frozen:
         _frozen.add(len(sys.modules))
         gc.freeze()
-        gc.set_threshold(_YOUNG_OBJECTS)
 
 
 def _replace(mapping: Any, contents: dict[str, str]) -> None:

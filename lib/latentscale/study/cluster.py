@@ -14,6 +14,7 @@ from distributed import Client, LocalCluster
 
 from latentscale.errors import StudyError
 from latentscale.fingerprint import library_fingerprint
+from latentscale.memory import collect_seldom
 
 _PATIENCE = 10
 """Seconds to wait for a scheduler to answer, and again for it to have a worker."""
@@ -71,6 +72,7 @@ def _script_hidden() -> Iterator[None]:
 def dask_setup(worker: object) -> None:
     """Dask calls this in each local worker. Ctrl-C is left to the client, which ends them."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    collect_seldom()
 
 
 @contextmanager

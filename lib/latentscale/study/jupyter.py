@@ -26,6 +26,10 @@ _LONGEST_SOCKET_PATH = 100  # in bytes
 _CLEAN_SLATE = "latentscale.study.clean_slate"
 # Such code may be preparing an import, or setting up IPython, so it gets a kernel to itself.
 _SETS_UP = re.compile(rb"\b(environ|putenv|sys\.path|get_ipython)\b|^\s*%\w", re.MULTILINE)
+_LAUNCH = (
+    "from latentscale.memory import collect_seldom; collect_seldom(); "
+    "from ipykernel.kernelapp import launch_new_instance; launch_new_instance()"
+)
 _POLL = 0.01
 _VARIABLES = {
     **{f"{name}_NUM_THREADS": "1" for name in ("OMP", "OPENBLAS", "MKL", "NUMBA")},
@@ -166,7 +170,7 @@ class Kernels:
             folder = tempfile.TemporaryDirectory(prefix="ls-", ignore_cleanup_errors=True)
             kernel = JupyterKernel(connection_file=_connection_file(Path(folder.name)))
             kernel.load_connection_file()
-            command = [sys.executable, "-m", "ipykernel_launcher", "-f", kernel.connection_file]
+            command = [sys.executable, "-P", "-c", _LAUNCH, "-f", kernel.connection_file]
             command += ["--HistoryManager.enabled=False"]
             started = launch_kernel(command, env=environment, cwd=folder.name, **quiet)
             kernel.folder, kernel.process = Path(folder.name), psutil.Process(started.pid)

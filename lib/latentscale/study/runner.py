@@ -15,7 +15,7 @@ from latentscale.study.store import Store
 
 _Path = str | os.PathLike[str]
 
-_START = 3.0  # seconds that a worker and its kernel take to start
+START = 3.0  # seconds that a worker and its kernel take to start
 
 
 def run_studies(
@@ -83,13 +83,13 @@ def cores() -> int:
 def cores_for(jobs: Sequence[Job], workers: int | None) -> int:
     """How many local workers the jobs can keep busy."""
     known = all(job.seconds_a_fit for job in jobs) and not workers
-    worth = round(sum(job.seconds for job in jobs) / _START) if known else len(jobs)
+    worth = round(sum(job.seconds for job in jobs) / START) if known else len(jobs)
     return max(1, min(workers or cores(), len(jobs), worth))
 
 
 def seconds_for(jobs: Sequence[Job], cores: int) -> float:
     """About how long they will take."""
-    return _START * bool(jobs) + sum(job.seconds for job in jobs) / cores
+    return START * bool(jobs) + sum(job.seconds for job in jobs) / cores
 
 
 def describe(jobs: Sequence[Job], cores: int) -> list[str]:
