@@ -104,4 +104,4 @@ def _measured() -> dict[str, float]:
     from latentscale.study.yaml_files import read_yaml
 
     path = params_folder() / ORIGINAL / "timings.yaml"
-    return read_yaml(path) if path.is_file() else {}
+    return (path.is_file() and read_yaml(path)) or {}
