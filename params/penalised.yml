@@ -6,7 +6,7 @@ estimators: [logistic_penalised]
 
 profiles: # `smoke` is the main study's
   quick:
-    replications: 50
+    replications: 40
     only:
       cluster_size: [5, 20]
       categories: [2, 5]

@@ -20,5 +20,5 @@ estimators: [latent-fixed, latent-mixed]
 
 profiles:
   smoke: {replications: 2, only: {distribution: normal}}
-  quick: {replications: 8}
+  quick: {replications: 6}
   paper: {replications: 32}

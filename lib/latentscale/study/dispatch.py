@@ -1,20 +1,21 @@
 """Send conditions to Dask workers, and take back what their notebooks leave."""
 
 import uuid
-from collections.abc import Generator, Sequence
+from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import CancelledError
 from contextlib import ExitStack, suppress
 from functools import cached_property
-from itertools import groupby
 from typing import TYPE_CHECKING
 
 from latentscale.errors import StudyError
 from latentscale.fingerprint import fingerprint, reach
 from latentscale.progress import counting
 from latentscale.study.jobs import Job
+from latentscale.study.params import Study
+from latentscale.study.programs import Program
 
 if TYPE_CHECKING:  # a run with nothing to do need not import Dask and papermill
-    from distributed import Client
+    from distributed import Client, Future
 
     from latentscale.study.worker import Execution, Task
 
@@ -41,11 +42,16 @@ class Workers(ExitStack):
 
         client, waiting, total = self._client, {}, sum(job.seconds for job in jobs)
         with counting("notebooks", len(jobs), total) as advance, ExitStack() as pending:
-            for rank, (_, together) in enumerate(groupby(jobs, lambda job: id(job.program))):
-                program, tasks = (group := list(together))[0].program, self._tasks(group, report)
-                files = client.submit(dict, list(program.files.values()), priority=1)
-                futures = client.map(execute, tasks, files=files, pure=False, priority=-rank)
-                waiting |= dict(zip(futures, zip(group, tasks, strict=True), strict=True))
+            programs: dict[int, tuple[Callable[[Job], Task], Future]] = {}
+            for rank, job in enumerate(jobs):
+                if id(job.program) not in programs:
+                    files = client.submit(dict, list(job.program.files.values()), priority=1)
+                    programs[id(job.program)] = self._tasks(job.study, job.program, report), files
+                task_of, files = programs[id(job.program)]
+                future = client.submit(
+                    execute, task := task_of(job), files, pure=False, priority=-rank
+                )
+                waiting[future] = job, task
             for future in waiting:
                 pending.callback(future.release)
             for future in as_completed(waiting, loop=client.loop):
@@ -81,21 +87,17 @@ class Workers(ExitStack):
 
         return client
 
-    def _tasks(self, jobs: Sequence[Job], report: bool) -> list["Task"]:
-        """Those of some jobs of one program."""
+    def _tasks(self, study: Study, program: Program, report: bool) -> Callable[[Job], "Task"]:
+        """Makes the task for a job of this program."""
         from latentscale.study.worker import Task
 
-        study, program = jobs[0].study, jobs[0].program
         notebook, needed = study.notebook.to_run(report), reach(program.sources)
         shared = {"seed": study.seed, "code": program.code}
         shared |= {"reach": needed, "library": fingerprint(*needed)}
-        return [
-            Task(
-                self._run,
-                *notebook,
-                list(map(job.parameters, job.batches)),
-                shared
-                | {"levels": job.condition.levels, "values": job.condition.values | study.settings},
-            )
-            for job in jobs
-        ]
+        return lambda job: Task(
+            self._run,
+            *notebook,
+            list(map(job.parameters, job.batches)),
+            shared
+            | {"levels": job.condition.levels, "values": job.condition.values | study.settings},
+        )

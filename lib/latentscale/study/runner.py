@@ -47,7 +47,7 @@ def run_studies(
         for line in (*describe(jobs, busy), *hints(stores.values())):
             tell(line)
         cluster = stack.enter_context(Workers(workers, scheduler, busy))
-        for job, execution in cluster.execute(_longest_first(jobs)) if jobs else ():
+        for job, execution in cluster.execute(_in_turn(jobs)) if jobs else ():
             (batch,), store = job.batches, stores[job.study.name]
             notebook = job.to_keep(execution.notebook, batch)
             if not execution.failure:
@@ -119,8 +119,10 @@ def hints(stores: Iterable[Store]) -> Iterator[str]:
             )
 
 
-def _longest_first(jobs: Sequence[Job]) -> list[Job]:
-    """So that no core waits at the end. The keys' order mixes a study's large and small ones."""
-    groups = [list(own) for _, own in groupby(jobs, lambda job: id(job.program))]
-    groups.sort(key=lambda own: -own[0].seconds)
-    return [job for own in groups for job in sorted(own, key=lambda job: job.key)]
+def _in_turn(jobs: Sequence[Job]) -> list[Job]:
+    """In their keys' random order, but with the shortest last, so that no core waits at the end.
+
+    Mixed so, they make the time left easy to judge, and two cores seldom compile the same kernel.
+    """
+    short = sorted(job.seconds for job in jobs)[len(jobs) // 4]
+    return sorted(jobs, key=lambda job: (job.seconds <= short, job.key))
