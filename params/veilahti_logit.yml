@@ -10,4 +10,5 @@ settings:
   link: logit
 
 profiles:
+  quick: {replications: 12}
   smoke: {replications: 3, only: {coefficient: [0.45, 1.81], kept: 2}}

@@ -22,5 +22,8 @@ def uncollected() -> Iterator[None]:
     try:
         yield
     finally:
+        if not gc.get_freeze_count():  # count them as old, or the next collection searches them all
+            gc.freeze()
+            gc.unfreeze()
         if collecting:
             gc.enable()

@@ -139,7 +139,7 @@ class _Level:
 
     def effect(self, v: Floats) -> Floats:
         """(n,) z'u from (J, q)."""
-        return np.einsum("nq,nq->n", self.design, v[self.clusters.codes])
+        return np.einsum("nq,nq->n", self.design, v.take(self.clusters.codes, axis=0))
 
     def information(self, curvature: Floats) -> Floats:
         """(J, q, q) of the posterior of v, given the other factors."""

@@ -7,19 +7,21 @@ import numpy as np
 
 from latentscale.arrays import Floats
 
+_pairs = cache(np.triu_indices)
+
 
 @cache
 def stencil(size: int) -> Floats:
     """(S, size) unit offsets: zero, then +arms, then -arms. The arms are each axis, then pairs."""
-    axes, (first, second) = np.eye(size), np.triu_indices(size, 1)
+    axes, (first, second) = np.eye(size), _pairs(size, 1)
     arms = np.vstack([axes, axes[first] + axes[second]])
     return np.vstack([np.zeros(size), arms, -arms])
 
 
 def from_stencil(values: Floats, size: int, width: float) -> tuple[Floats, Floats]:
     """Gradient (size, ...) and Hessian (size, size, ...) from values (S, ...) at the offsets."""
-    up, down = np.split(values[1:], 2)
-    bends, (first, second) = up + down - 2 * values[0], np.triu_indices(size, 1)
+    up, down = values[1:].reshape(2, len(values) // 2, *values.shape[1:])
+    bends, (first, second) = up + down - 2 * values[0], _pairs(size, 1)
     hessian = np.empty((size, size, *values.shape[1:]))
     hessian[range(size), range(size)] = bends[:size]
     mixed = (bends[size:] - bends[first] - bends[second]) / 2
