@@ -11,7 +11,7 @@ from llvmlite.binding import get_host_cpu_name
 
 from benchmarks.harness import Result
 
-SUITES = ("fits", "inference", "study", "growth", "levels", "crossed", "extras", "reading")
+SUITES = ("fits", "inference", "growth", "levels", "crossed", "extras", "reading", "building")
 
 
 def main(

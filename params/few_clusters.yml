@@ -24,7 +24,7 @@ estimators: [ml_z, default, robust_z, robust, reml, pql, linear]
 profiles:
   smoke: {replications: 3, only: {clusters: [6, 12], design: [equal sizes, random slope]}}
   quick:
-    replications: 36
+    replications: 44
     only:
       - {clusters: [6, 12, 50], design: [equal sizes, random slope]}
       - {clusters: 6, design: small ICC}

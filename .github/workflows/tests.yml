@@ -27,4 +27,4 @@ jobs:
           cache: pip
           cache-dependency-path: constraints.txt
       - run: python -m pip install --constraint constraints.txt --editable ".[book,dev]"
-      - run: python -m pytest
+      - run: python -m pytest --numprocesses=auto --dist=worksteal

@@ -149,7 +149,7 @@ def series(
     for mark, (marker, line) in kinds.items():
         if (chosen := (rows[YOURS] == mark).to_numpy()).any():
             hollow = {"marker": marker, "linestyle": line, "markerfacecolor": "white", "gid": YOURS}
-            key = hollow | {"marker": "o"} if mark == YOURS else hollow
+            key: dict[str, Any] = hollow | {"marker": "o"} if mark == YOURS else hollow
             axes.plot([], [], color=plotting.INK, label=plotting.plain_text(capital(mark)), **key)
             your_counts(axes.figure).extend(rows.loc[chosen, "n"] if "n" in rows else ())
             yield chosen, {"color": look.colour, "linewidth": 1.1} | hollow

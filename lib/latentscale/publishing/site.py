@@ -5,6 +5,7 @@ import shutil
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from latentscale.errors import StudyError
 from latentscale.fingerprint import digest
@@ -30,7 +31,7 @@ def write_site(
         *book.glob("*.bib"),
         *files_in(LIBRARY / "publishing"),
     ]
-    now = {
+    now: dict[str, Any] = {
         "frame": digest(profile, list(names.values()), digest_files(tools)),
         "pages": {
             name: digest_files([page, *executed.get(page, ())]) for page, name in names.items()

@@ -45,7 +45,9 @@ class Workers(ExitStack):
             programs: dict[int, tuple[Callable[[Job], Task], Future]] = {}
             for rank, job in enumerate(jobs):
                 if id(job.program) not in programs:
-                    files = client.submit(dict, list(job.program.files.values()), priority=1)
+                    files: Future = client.submit(
+                        dict, list(job.program.files.values()), priority=1
+                    )
                     programs[id(job.program)] = self._tasks(job.study, job.program, report), files
                 task_of, files = programs[id(job.program)]
                 future = client.submit(

@@ -128,7 +128,8 @@ class Kernels:
         modules = [text for name, text in own.items() if name in code]
         modules += [text for name, text in (files or {}).items() if name.endswith(".py")]
         shared = not any(map(_SETS_UP.search, [code.encode(), *modules]))
-        kernel = (shared and self._idle.pop(threading.get_ident(), None)) or self._start()
+        idle = self._idle.pop(threading.get_ident(), None) if shared else None
+        kernel = idle or self._start()
         try:
             with tempfile.TemporaryDirectory(dir=kernel.folder, ignore_cleanup_errors=True) as work:
                 for name, content in (files or {}).items():

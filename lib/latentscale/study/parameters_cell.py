@@ -9,29 +9,10 @@ import json
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from latentscale.errors import ParameterError
-
 NAMES = {"condition", "estimators", "first", "last", "seed", "inputs"}
 """The parameters that a run gives."""
 
-_IMPORT = f"from {__name__} import with_values"
-
-
-def with_values(condition: Mapping[str, Any], *tables: Sequence[dict] | str) -> dict[str, Any]:
-    """The condition with the values that its named levels carry.
-
-    A table has a factor's levels as a params file lists them, each `with` its values. The name of a
-    study stands for all of its tables. A value that `condition` has itself is kept.
-    """
-    whole = dict(condition)
-    for table in tables:
-        if isinstance(table, str):
-            from latentscale.study.params import load_study
-
-            whole = with_values(whole, *load_study(table).tables)
-        elif not table[0]["with"].keys() <= whole.keys():
-            whole = _carried(table, whole) | whole
-    return whole
+_IMPORT = "from latentscale.study.named_levels import with_values"
 
 
 def without_defaults(source: str) -> str:
@@ -53,19 +34,6 @@ def with_parameters(
     if cell := next((one for one in content["cells"] if "parameters" in _tags(one)), None):
         cell["source"] = _source(without_defaults("".join(cell["source"])), given, tables)
     return json.dumps(content, indent=1, sort_keys=True).encode()
-
-
-def _carried(table: Sequence[dict], condition: Mapping[str, Any]) -> dict[str, Any]:
-    def levels(row: Mapping[str, Any]) -> str:
-        return ", ".join(f"{name}={row.get(name)}" for name in table[0] if name != "with")
-
-    for row in table:
-        if all(condition.get(name) == level for name, level in row.items() if name != "with"):
-            return row["with"]
-    raise ParameterError(
-        f"No level has {levels(condition)}. Choose from {'; '.join(map(levels, table))}, "
-        f"or add {' and '.join(table[0]['with'])} to the condition."
-    )
 
 
 def _source(others: str, given: Mapping[str, Any], tables: Sequence[Sequence[dict]]) -> str:

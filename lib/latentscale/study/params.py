@@ -191,11 +191,12 @@ class Study:
 
     def _covered(self, profile: str) -> tuple[int, list[Combination]]:
         """A profile's replications and conditions. An original adds those that its copy runs."""
+        copied: list[Combination] = []
         if self.copy is None:
             with _blamed(self.path):
                 if profile not in self.profiles:
                     raise StudyError(f"profiles: {unknown('profile', profile, self.profiles)}")
-            replications, copied = self.profiles[profile].replications, []
+            replications = self.profiles[profile].replications
         else:
             replications, copied = self.copy._covered(profile)
         subsets = self._subsets.get(profile) or self._subsets["smoke"]

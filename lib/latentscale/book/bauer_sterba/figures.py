@@ -231,7 +231,8 @@ def _draw_split(panel: Axes, lines: pd.DataFrame, style: dict, top: float) -> No
     shared = {"color": colour, "gid": style.get("gid")}
     panel.vlines(x, lines["mse"] - error, lines["mse"] + error, lw=4, alpha=0.2, **shared)
     panel.vlines(x, 0, lines["mse"], lw=style.get("linewidth", 1.7), **shared)
-    panel.plot(x, lines["squared_bias"], markersize=2.5, **style | {"linestyle": ""})
+    style = style | {"linestyle": "", "markersize": 2.5}
+    panel.plot(x, lines["squared_bias"], **style)
     for line in lines[lines["mse"] > top].itertuples():
         panel.text(line.x, top, f" ↑ {line.mse:.2f}", color=colour, va="top", fontsize="small")
 

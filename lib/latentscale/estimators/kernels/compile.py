@@ -59,7 +59,7 @@ def inline(function: Function) -> Function:
 
 
 def _linked(function: Function, **options: Any) -> Function:
-    compiled: Any = numba.njit(no_cpython_wrapper=True, **_OPTIONS, **options)(function)
+    compiled: Any = numba.njit(**_OPTIONS | options | {"no_cpython_wrapper": True})(function)
     template = compiled.get_call_template
     # Or numba would compile it again for each constant that it is called with.
     compiled.get_call_template = lambda args, kws: template(tuple(map(unliteral, args)), kws)
@@ -69,7 +69,7 @@ def _linked(function: Function, **options: Any) -> Function:
 @cache
 def _announce() -> None:
     print(
-        "latentscale: compiling numerical kernels. This happens once and takes under a minute.",
+        "latentscale: compiling numerical kernels. This happens once and takes a few seconds.",
         file=sys.stderr,
         flush=True,
     )
