@@ -22,6 +22,7 @@ from latentscale.study.store import Store
 TOLERANCE = 1e-6
 """The most that a number may move, as a share of its size or of its usual size, if that is more."""
 
+_ENDLESS_DF = 1e5  # more degrees of freedom change no test, and rounding decides their last digits
 _MOST_NAMED = 5  # the check of a study stops when so many conditions have moved
 
 
@@ -39,6 +40,8 @@ def verify_studies(
     most = max((len(study.conditions) for study in studies), default=1)
     with Workers(workers, scheduler, most) as cluster:
         for store in (Store(study, results) for study in studies):
+            if store.study.copy and store.study.name in refused:
+                continue
             name, fits, moved = store.study.label, 0, list[str]()
             for offered in offers(store):
                 if known := _contradiction(store, offered):
@@ -109,6 +112,8 @@ def first_change(stored: pd.DataFrame, new: pd.DataFrame) -> str | None:
 
 def _by_fit(rows: pd.DataFrame) -> pd.DataFrame:
     rows, fit = rows.astype({"estimator": str}), ["replication", "estimator"]
+    if "df" in rows and rows["df"].dtype.kind == "f":
+        rows["df"] = rows["df"].clip(upper=_ENDLESS_DF)
     return rows.set_index([*fit, rows.groupby(fit).cumcount()])
 
 

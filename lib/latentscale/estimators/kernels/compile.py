@@ -59,7 +59,8 @@ def inline(function: Function) -> Function:
 
 
 def _linked(function: Function, **options: Any) -> Function:
-    compiled: Any = numba.njit(**_OPTIONS | options | {"no_cpython_wrapper": True})(function)
+    options["no_cpython_wrapper"] = True
+    compiled: Any = numba.njit(**_OPTIONS, **options)(function)
     template = compiled.get_call_template
     # Or numba would compile it again for each constant that it is called with.
     compiled.get_call_template = lambda args, kws: template(tuple(map(unliteral, args)), kws)
