@@ -144,11 +144,13 @@ def test_the_fits_repeated_are_few_and_hold_each_status_and_the_extremes(replica
         ({"estimate": np.nan}, "estimate was 1 and is now nan"),
         ({"se": 0.1}, "se was nan"),
         ({"status": "boundary"}, "status was 'converged'"),
+        ({"df": 3e7}, None),
+        ({"df": 30.0}, "df was"),
         ({"extra": 1}, "extra was nan"),
     ],
 )
 def test_every_column_but_the_timings_is_compared(change, named):
     row = {"replication": 1, "estimator": "e", "parameter": "p", "status": "converged"}
-    row |= {"estimate": 1.0, "se": np.nan, "cpu_seconds": 1.0}
+    row |= {"estimate": 1.0, "se": np.nan, "cpu_seconds": 1.0, "df": 2e7}
     found = first_change(pd.DataFrame([row]), pd.DataFrame([row | change]))
     assert found is None if named is None else named in found

@@ -8,6 +8,7 @@ import subprocess
 import sys
 import tempfile
 import threading
+import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -35,6 +36,9 @@ _VARIABLES = {
     **{f"{name}_NUM_THREADS": "1" for name in ("OMP", "OPENBLAS", "MKL", "NUMBA")},
     "MPLBACKEND": "module://matplotlib_inline.backend_inline",  # any other would lose the figures
 }
+
+# On Windows, zmq adds a thread that it needs, and says so.
+warnings.filterwarnings("ignore", "Proactor event loop", RuntimeWarning)
 
 
 class NotebookError(Exception):
