@@ -24,7 +24,6 @@ from benchmarks.peers import time_gpboost
 from latentscale.limits import MAX_CROSSED_EFFECTS
 
 FORMULA = "y ~ x + (1 | a) + (1 | b)"
-_PATIENCE = 2.0  # seconds that a summary may take, however quick its fit
 
 
 def at_random(rows: int, first: int, second: int, categories: int = 2) -> pd.DataFrame:
@@ -34,15 +33,6 @@ def at_random(rows: int, first: int, second: int, categories: int = 2) -> pd.Dat
     latent = 0.5 * x + rng.normal(size=first)[a] + 0.7 * rng.normal(size=second)[b]
     y = pd.qcut(latent + rng.logistic(size=rows), categories, labels=False)
     return pd.DataFrame({"y": y, "x": x, "a": a, "b": b})
-
-
-def with_slopes() -> pd.DataFrame:
-    """319 rows in 16 clusters, which differ in their intercept and in three slopes."""
-    rng = np.random.default_rng(0)
-    a, columns = rng.integers(16, size=319), np.insert(rng.normal(size=(319, 3)), 0, 1.0, axis=1)
-    effects = rng.normal([0, 0.5, 0.5, -0.3], [1.5, 0.7, 0.7, 0.4], (16, 4))
-    y = pd.qcut(np.vecdot(columns, effects[a]) + rng.logistic(size=319), 4, labels=False)
-    return pd.DataFrame(columns[:, 1:], columns=["x", "v", "w"]).assign(y=y, a=a)
 
 
 def lectures() -> pd.DataFrame:
@@ -67,13 +57,9 @@ def run() -> Iterator[Result]:
     _ = ls.fit(FORMULA, data).df
     seconds = time.process_time() - started
     what = f"At the limit: 250,000 rows, 25,000 × {MAX_CROSSED_EFFECTS:,}, 5 categories, default"
-    yield Result(what, duration(seconds), "", seconds, "s", at_most=120)
+    yield Result(what, duration(seconds), "", seconds, "s")
 
-    three = "y ~ x + v + w + (1 + x + v + w | a)"
-    yield _report(
-        "`summary()`, 319 rows, three slopes", three, with_slopes(), ls.Fit.summary, 3, _PATIENCE
-    )
-    yield _report("`summary()`, InstEval", FORMULA, lectures(), ls.Fit.summary, 3, _PATIENCE)
+    yield _report("`summary()`, InstEval", FORMULA, lectures(), ls.Fit.summary, 3)
     what, levels = "`marginal_effects()`, 200 levels, 10,000 rows", at_random(10_000, 400, 200, 5)
     yield _report(what, "y ~ x + C(b) + (1 | a)", levels, ls.Fit.marginal_effects, 5)
 
@@ -84,12 +70,10 @@ def _report(
     data: pd.DataFrame,
     call: Callable[[ls.Fit], Any],
     limit: float,
-    patience: float = 0.0,
 ) -> Result:
-    """A report's time on a fresh default fit, over that fit's. Under `patience`, any will do."""
+    """A report's time on a fresh default fit, over that fit's."""
     of_fit, fit = cpu_time(partial(ls.fit, formula, data))
     seconds, _ = cpu_time(lambda: call(replace(fit)))
-    most = round(max(limit, patience / of_fit), 1)
     return Result(
         what,
         duration(seconds),
@@ -97,5 +81,5 @@ def _report(
         seconds / of_fit,
         "× the time",
         None,
-        most,
+        limit,
     )

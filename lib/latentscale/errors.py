@@ -9,6 +9,10 @@ class DataError(LatentScaleError):
     """A file or a column cannot be used as it stands."""
 
 
+class EmptyCellError(DataError):
+    """A prediction is asked for a combination of levels that no fitted row has."""
+
+
 class ModelError(LatentScaleError):
     """The formula or the options describe a model that cannot be fitted or used that way."""
 

@@ -42,29 +42,32 @@ class Survey:
     weights : str, optional
         The column of each row's overall weight: one over its chance of being in the sample.
     cluster_weights : dict, optional
-        By grouping factor, the column of its clusters' overall weights. Without one, a factor's
-        clusters count equally.
-    strata : str, optional
-        The column of the strata, each of which needs two or more units.
-    psu : str, optional
+        By grouping factor, the column of its clusters' overall weights. Without one, a cluster's
+        weight is the part of its rows' weights that they share.
+    strata : str or list of str, optional
+        The column of the strata, each of which needs two or more units. Several are crossed.
+    psu : str or list of str, optional
         The column of the primary sampling units, whose labels may start again in each stratum. By
         default they are the outermost clusters, or else the rows.
     subset : str, optional
         A column that is true in the rows to analyse. The other rows' units stay in the design, as
         they would not if the data were filtered first.
-    scaling : {"size", "effective", "none"}
+    scaling : {"auto", "size", "effective", "none"}
         What the weights within a cluster are scaled to sum to: its size, its effective size, or
-        what they sum to as they are.
+        what they sum to as they are. "auto" takes the size unless clusters are too small for their
+        weights. It then takes the effective size or, if the weights go with the outcome, the
+        likelihood of pairs of rows.
     conditional : bool
-        Whether each weight is given its cluster's selection, and not overall.
+        Whether each weight is given its cluster's selection, and not overall. Clusters that have
+        no weights then count equally.
     """
 
     weights: str | None = None
     cluster_weights: Mapping[str, str] | None = None
-    strata: str | None = None
-    psu: str | None = None
+    strata: str | Sequence[str] | None = None
+    psu: str | Sequence[str] | None = None
     subset: str | None = None
-    scaling: str = "size"
+    scaling: str = "auto"
     conditional: bool = False
 
 
@@ -102,7 +105,7 @@ class SurveyFlags(TypedDict, total=False):
     subset: str | None
     """A column that is true in the rows to analyse."""
     scaling: str | None
-    """What a cluster's weights sum to: size (default), effective or none."""
+    """What a cluster's weights sum to: size, effective or none. By default, what suits them."""
     conditional: bool | None
     """Each weight is given its cluster's selection, and not overall."""
 

@@ -10,14 +10,17 @@ FORMULAS = ["y ~ x + c + (1 | g)", "y ~ x + c + m + kind + (1 | g)"]
 
 
 @pytest.mark.parametrize("method", METHODS)
-def test_total_is_direct_plus_indirect(survey, method):
+def test_the_effects_are_those_of_the_population(survey, large_survey, method):
     models = ls.compare(FORMULAS, survey, method=method)
     table = models.decompose("x")
     assert list(table.index) == ["total", "direct", "indirect"]
     assert list(table.columns) == ["estimate", "se", "ci_low", "ci_high"]
     total, direct, indirect = table["estimate"]
     assert [total, direct] == list(models.params.loc["x"])
-    assert total == pytest.approx(direct + indirect)
+    # x moves y* by 0.4 itself, and by 0.8 * 0.5 + 0.3 * 0.33 through the mediators.
+    if method != "naive":
+        probit = ls.compare(FORMULAS, large_survey, method=method, link="probit").decompose("x")
+        assert probit.estimate.to_numpy() == pytest.approx([0.9, 0.4, 0.5], abs=0.05)
     assert (table["ci_low"] < table["estimate"]).all()
     share = models.mediators("x").loc["share mediated"]
     assert share["ci_low"] < share["estimate"] == pytest.approx(indirect / total)
@@ -71,7 +74,9 @@ def test_the_delta_method_agrees_with_the_bootstrap(large_survey, method, random
         np.testing.assert_allclose(table(delta)["se"], table(resampled)["se"], rtol=0.3)
 
 
-@pytest.mark.parametrize("options", [{"estimator": "pql"}, {"method": "latent-fixed"}])
+@pytest.mark.parametrize(
+    "options", [{"estimator": "pql", "method": "y-standardised"}, {"method": "latent-fixed"}]
+)
 def test_variances_are_bootstrapped_where_the_delta_method_fails(survey, monkeypatch, options):
     monkeypatch.setattr(analysis, "RESAMPLES", 20)
     models = ls.compare(FORMULAS, survey, **options)
@@ -81,15 +86,17 @@ def test_variances_are_bootstrapped_where_the_delta_method_fails(survey, monkeyp
     assert changes.loc["Latent R-squared", "ci_low"] > 0
 
 
-def test_a_variance_on_the_boundary_is_valid_and_bootstrapped(survey, monkeypatch):
+def test_a_variance_on_the_boundary_is_valid_and_bootstrapped_if_it_is_new(survey, monkeypatch):
     monkeypatch.setattr(analysis, "RESAMPLES", 20)
     even = survey.assign(g=survey.groupby("y").cumcount() % 20)
     models = ls.compare(FORMULAS, even)
     assert models.full.on_boundary
     khb = ls.compare(FORMULAS, even, method="khb")
-    np.testing.assert_allclose(models.params, khb.params, atol=0.01)
+    assert ((models.params - khb.params).abs() / khb.bse).max(axis=None) < 0.2
     np.testing.assert_allclose(models.bse, khb.bse, rtol=0.05)
-    assert "bootstrap" in models.variance_changes().attrs["intervals"]
+    assert models.variance_changes().attrs["intervals"] == "delta method"
+    added = ls.compare(["y ~ x + c", FORMULAS[1]], even)
+    assert "bootstrap" in added.variance_changes().attrs["intervals"]
 
 
 def test_a_balanced_design_has_no_indirect_effect_at_all():

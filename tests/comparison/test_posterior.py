@@ -3,18 +3,9 @@ import pytest
 
 import latentscale as ls
 from latentscale.comparison.deviance import Deviance
-from latentscale.comparison.posterior import Residuals, draw_response, posterior_residuals
-from latentscale.estimators.problem import nesting
+from latentscale.comparison.posterior import draw_response, posterior_residuals
 
 FORMULAS = ["y ~ x + c + (1 | g)", "y ~ x + c + m + kind + (1 | g)"]
-
-
-def _residuals(fit):
-    problem = fit.design.problem
-    order = nesting(problem.factors)
-    factors = [problem.factors[position] for position in order]
-    z = np.hstack([factor.z for factor in factors])
-    return factors, posterior_residuals(problem, fit.estimate, order, z)
 
 
 @pytest.mark.parametrize(
@@ -25,13 +16,11 @@ def _residuals(fit):
         ("y ~ x + (1 | room)", "cloglog"),
     ],
 )
-def test_moments_equal_those_of_rejection_sampling(schools, formula, link):
+def test_means_equal_those_of_rejection_sampling(schools, formula, link):
     data = schools[(schools.school < 60) & (schools.room % 8 < 2) & (schools.item < 2)]
     fit = ls.fit(formula, data, link=link)
-    factors, moments = _residuals(fit)
     problem, rng, draws = fit.design.problem, np.random.default_rng(0), 400_000
-    rows = np.flatnonzero(factors[-1].codes == 0)
-    inner = factors[0].codes[rows] == 0
+    rows = np.flatnonzero(min(problem.factors, key=lambda f: f.n_clusters).codes == 0)
 
     shape = (draws, len(rows))
     errors = {"logit": rng.logistic, "probit": rng.normal, "cloglog": rng.gumbel}[link](size=shape)
@@ -43,52 +32,43 @@ def test_moments_equal_those_of_rejection_sampling(schools, formula, link):
     kept = errors[(y == problem.y[rows]).all(axis=1)] - np.euler_gamma * (link == "cloglog")
 
     error = 5 * kept.std() / len(kept) ** 0.5
-    assert moments.mean[rows] == pytest.approx(kept.mean(axis=0), abs=error)
-    assert moments.variance[rows] == pytest.approx(kept.var(axis=0), rel=0.06)
-    shared = moments.outer[rows][inner].sum(axis=0)
-    total = moments.inner[0, 0, 0] + shared @ shared
-    assert total == pytest.approx(kept[:, inner].sum(axis=1).var(), rel=0.06)
+    means = posterior_residuals(problem, fit.estimate).sum(axis=0)
+    assert means[rows] == pytest.approx(kept.mean(axis=0), abs=error)
 
 
-def test_the_expected_deviance_equals_dense_algebra(schools):
+def test_the_deviance_equals_dense_algebra(schools):
     data, rng = schools[schools.school < 3], np.random.default_rng(0)
     design = ls.data.build_design("y ~ x + (1 + x | room) + (1 + x + m | school)", data)
     factors, x, n = design.problem.factors, design.problem.x, len(data)
-    same = [factor.codes[:, None] == factor.codes for factor in factors]
-    mean, within, outer = rng.normal(size=n), rng.normal(size=(n, 2)), rng.normal(size=(n, 3))
-    local = within @ within.T * same[0] + np.diag(rng.random(n))
-    spread = local + outer @ outer.T * same[1]
-    z = np.hstack([factor.z for factor in factors])
-    members = [factors[0].codes == j for j in range(factors[0].n_clusters)]
-    inner = np.array([z[rows].T @ local[np.ix_(rows, rows)] @ z[rows] for rows in members])
-    deviance = Deviance(factors, x, np.ones(n), Residuals(mean, np.diag(spread), inner, outer))
-
-    def variances():
-        roots = [rng.normal(size=(q, q)) for q in (2, 3)]
-        parts = zip(factors, roots, same, strict=True)
-        dense = 1.3 * np.eye(n) + sum((f.z @ r) @ (f.z @ r).T * mask for f, r, mask in parts)
-        return np.concatenate([*((r @ r.T).ravel() for r in roots), [1.3]]), dense
-
-    (flat, v), (added, extra) = variances(), variances()
-    terms, left = deviance.terms(flat, added), mean + x @ [0.5, -1]
-    expected = np.linalg.slogdet(v)[1] + left @ np.linalg.solve(v, left)
-    expected += np.trace(np.linalg.solve(v, spread + extra))
-    combination = np.array([0.5, -1, 1])
-    assert deviance.by_cluster(terms, combination).sum() == pytest.approx(expected)
-    scores = x.T @ np.linalg.solve(v, left)
-    np.testing.assert_allclose(deviance.scores(terms, combination).sum(axis=0), scores)
-    np.testing.assert_allclose(deviance.gram(terms)[:2] @ combination, scores)
+    roots = [rng.normal(size=(q, q)) for q in (2, 3)]
+    parts = [(f.z @ r, f.codes[:, None] == f.codes) for f, r in zip(factors, roots, strict=True)]
+    v = 1.3 * np.eye(n) + sum(z @ z.T * same for z, same in parts)
+    deviance = Deviance(factors, np.ones(n), 2)
+    found = deviance.determinant(np.concatenate([*((r @ r.T).ravel() for r in roots), [1.3]]))
+    assert found.value == pytest.approx(np.linalg.slogdet(v)[1], rel=1e-6)
+    assert found.by_residual == pytest.approx(np.linalg.inv(v).trace(), rel=1e-6)
+    np.testing.assert_allclose(deviance.solve(x), np.linalg.solve(v, x), atol=1e-6)
 
 
-def test_draws_of_the_latent_response_have_the_integrated_moments(large_survey):
-    fit = ls.fit(FORMULAS[1], large_survey[large_survey.g < 300])
-    problem, moments = fit.design.problem, _residuals(fit)[1]
-    star = draw_response(problem, fit.estimate, np.random.default_rng(0))
-    np.testing.assert_array_equal(star > 0, problem.y == 1)
-    surprise = star - problem.x @ fit.estimate.coefficients - moments.mean
-    assert np.mean(surprise**2 / moments.variance) == pytest.approx(1, abs=0.1)
-    sums = np.bincount(problem.factors[0].codes, surprise)
-    assert np.mean(sums**2 / moments.inner[:, 0, 0]) == pytest.approx(1, abs=0.25)
+def test_a_submodel_is_the_mean_of_linear_fits_to_draws_of_the_latent_response(survey):
+    models, rng = ls.compare(FORMULAS, survey), np.random.default_rng(0)
+    problem, found = models.full.design.problem, []
+    for _ in range(40):
+        drawn = survey.assign(star=draw_response(problem, models.full.estimate, rng))
+        assert ((drawn.star > 0) == (problem.y == 1)).all()
+        small, large = (
+            ls.fit("star" + f[1:], drawn, family="linear", method="ml") for f in FORMULAS
+        )
+        found.append(
+            [
+                (small.params - large.params)["x"],
+                small.residual_variance - large.residual_variance,
+                (small.random_cov["g"] - large.random_cov["g"]).iloc[0, 0],
+            ]
+        )
+    change = -models.variance_changes().change
+    ours = [models.decompose("x").estimate["indirect"], change.iloc[1], change.iloc[0]]
+    assert (abs(ours - np.mean(found, axis=0)) < 3 * np.std(found, axis=0) / 40**0.5 + 0.01).all()
 
 
 @pytest.mark.parametrize("link", ["logit", "probit", "cloglog"])

@@ -33,8 +33,9 @@ from latentscale.errors import DataError, ModelError
 def test_any_name_fits_and_predicts_as_a_plain_one(survey, names, terms):
     plain = survey.assign(m=100 + 20 * survey.m)
     data, formula = plain.rename(columns=dict(zip("xm", names, strict=True))), f"y ~ {terms}"
-    fit = ls.fit(formula.format(*(f"`{name}`" for name in names)), data, points=1)
-    expected = ls.fit(formula.format(*"xm"), plain, points=1)
+    points = 1 if "|" in terms else None
+    fit = ls.fit(formula.format(*(f"`{name}`" for name in names)), data, points=points)
+    expected = ls.fit(formula.format(*"xm"), plain, points=points)
     np.testing.assert_allclose(fit.params, expected.params)
     np.testing.assert_allclose(fit.predict(data[:5]), expected.predict(plain[:5]))
     assert all(any(name in column for column in fit.params.index) for name in names)

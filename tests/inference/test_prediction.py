@@ -94,12 +94,22 @@ def test_intervals_for_given_clusters_cover_the_truth(survey, outcome):
 
 
 def test_predicted_effects_and_their_errors_have_the_closed_form(survey):
-    fit = ls.fit("score ~ 1 + (1 | group)", survey, family="linear")
+    fit = ls.fit("score ~ 1 + (1 | group)", survey, family="linear", inference="asymptotic")
     tau, table = fit.random_cov["group"].iloc[0, 0], fit.cluster_effects()
     reliability = tau / (tau + fit.residual_variance / 12)
     gaps = survey.groupby("group")["score"].mean() - fit.params["Intercept"]
     assert_allclose(table["estimate"], reliability * gaps)
     assert_allclose(table["se"], np.sqrt(tau * (1 - reliability)))
+
+
+def test_by_default_they_include_the_error_of_the_coefficients():
+    """Large clusters show their means exactly, so all the error is that of the grand mean."""
+    rng, g = np.random.default_rng(0), np.repeat(np.arange(8), 2000)
+    data = pd.DataFrame({"g": g, "y": rng.normal(size=8)[g] + 0.1 * rng.normal(size=len(g))})
+    table = ls.fit("y ~ 1 + (1 | g)", data, family="linear").cluster_effects()
+    error = data.groupby("g").y.mean().sem()
+    assert_allclose(table["se"], error, rtol=0.05)
+    assert_allclose(table["ci_high"] - table["estimate"], 2.365 * error, rtol=0.05)  # t on 7
 
 
 def test_new_clusters_levels_and_gaps_get_clear_answers(wine):

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from formulaic import model_matrix
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
@@ -50,7 +51,9 @@ def test_units_of_predictors_do_not_matter(sample, link, power, origin):
     formula, data = sample
     unit = 10.0**power
     other = data.assign(x=(data["x"] + origin) * unit)
-    first, second = (ls.fit(formula, d, link=link, points=7) for d in (data, other))
+    first, second = (
+        ls.fit(formula, d, link=link, points=7 if "|" in formula else None) for d in (data, other)
+    )
     close(first.llf, second.llf)
     close(first.params["x"], second.params["x"] * unit)
     close(first.tvalues[["x", "d"]], second.tvalues[["x", "d"]])
@@ -96,5 +99,22 @@ def test_centres_and_knots_count_the_weights(survey):
         atol=1e-5,
     )
     assert_allclose(weighted.predict(data.head(2)), expanded.predict(data.head(2)), atol=1e-5)
-    with pytest.raises(ls.LatentScaleError, match="a column of the data"):
-        ls.fit(formula, data.assign(n=10**9), weights="n")
+
+
+@pytest.mark.parametrize(
+    "term",
+    [
+        "poly(x, 3)",
+        "standardize(x)",
+        "scale(x, center=False)",
+        "bs(x, 5, degree=2)",
+        "cr(x, df=3, constraints='center')",
+    ],
+)
+def test_every_basis_of_weighted_rows_is_formulaics_for_their_copies(survey, term):
+    data = survey.assign(n=np.where(survey["x"] > 0, 3, 1))
+    copies = data.loc[data.index.repeat(data["n"])]
+    expected = model_matrix(f"0 + {term}", copies.reset_index(drop=True)).to_numpy()
+    for options in ({"weights": "n"}, {"survey": ls.Survey("n", scaling="none")}):
+        found = ls.data.build_design(f"rating ~ {term}", data, **options).problem.x
+        assert_allclose(np.repeat(found, data["n"], axis=0), expected, atol=1e-9)

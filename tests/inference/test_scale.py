@@ -97,8 +97,16 @@ def test_propagation_agrees_with_quadrature(fit, data):
     assert other.standard_errors == pytest.approx(fit.estimate.standard_errors, rel=0.03)
     nested = ls.fit(FORMULA + " + (1 | area)", data, scale=["group", "age"])
     assert nested.scale_effects.to_numpy() == pytest.approx(fit.scale_effects, abs=0.01)
-    assert nested.robust().scale_effects_se.to_numpy() == pytest.approx(
-        fit.scale_effects_se, rel=0.4
+
+
+def test_robust_errors_are_a_jackknifes(data):
+    """The sandwich of three levels, by expectation propagation, against refits of two."""
+    few = data[data.area < 12]
+    formula, options = "y ~ x + group + (1 | school)", {"scale": ["age"], "inference": "asymptotic"}
+    left_out = [ls.fit(formula, few[few.area != k], **options).scale_effects for k in range(12)]
+    nested = ls.fit(formula + " + (1 | area)", few, **options).robust()
+    assert nested.scale_effects_se.to_numpy() == pytest.approx(
+        np.sqrt(11 * np.var(left_out, axis=0)), rel=0.1
     )
 
 
@@ -109,8 +117,10 @@ def test_predictions_have_their_derivatives(fit):
         lambda at: category_probabilities(rows, estimate.with_vector(at))[2, 1], estimate.vector
     )
     assert jacobian[2, 1] == pytest.approx(expected, abs=1e-7)
-    (summed,) = summed_with_jacobian(rows, estimate, "population", np.ones(5), np.zeros((1, 2)))
-    assert summed == pytest.approx(np.column_stack([values.sum(axis=0), jacobian.sum(axis=0)]))
+    ((each, summed),) = summed_with_jacobian(
+        rows, estimate, "population", np.ones(5), np.zeros((1, 2))
+    )
+    assert each == pytest.approx(values) and summed == pytest.approx(jacobian.sum(axis=0))
 
 
 def test_a_clusters_effect_answers_to_the_parameters_as_the_errors_assume(fit):

@@ -142,7 +142,8 @@ def test_rows_that_are_left_out_leave_their_units_in_the_design(data):
     ]
     assert [fit.design.n_dropped for fit in tables] == [0, 0, 60]
     for fit in tables:
-        assert (fit.df["x"], fit.bse["x"]) == pytest.approx((35, tables[0].bse["x"]))
+        assert fit.bse["x"] == pytest.approx(tables[0].bse["x"])
+        assert "40 primary sampling units in 5 strata, 35 with rows" in str(fit.summary().facts)
 
 
 def test_a_model_without_random_effects_keeps_the_clusters_as_units(data):

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from pytest import approx
-from statsmodels.formula.api import mixedlm
+from statsmodels.formula.api import logit, mixedlm
 
 from latentscale.errors import StudyError
 from latentscale.simulation.bauer_sterba import FIXED_EFFECTS, Population
@@ -43,13 +43,14 @@ def test_a_binary_fit_reports_minus_its_intercept_as_the_threshold():
 
 
 @pytest.mark.parametrize("name", [name for name in ESTIMATORS if not name.startswith("linear")])
-def test_every_estimator_is_near_ml_when_the_variances_are_small(name):
-    population = Population([0.5, 0.5], [[0.2, 0], [0, 0.1]], (0.5, 0.5, 0.5), w_mean=0)
-    sample = population.draw(100, 15, rng=4)
-    ours, ml = (
-        fitted(population, sample, n).loc[list(FIXED_EFFECTS)] for n in (name, "logistic_ml")
+def test_every_estimator_is_near_statsmodels_logit_when_the_clusters_are_alike(name):
+    population = Population([0.5, 0.5], [[0.01, 0], [0, 0.01]], (0.5, 0.5, 0.5), w_mean=0)
+    sample = population.draw(100, 40, rng=4)
+    expected = (
+        logit("y ~ X * W", sample.to_frame().assign(y=sample.y)).fit(disp=False).params.iloc[1:]
     )
-    assert ours["estimate"].tolist() == approx(ml["estimate"].tolist(), rel=0.15)
+    ours = fitted(population, sample, name).loc[list(FIXED_EFFECTS)]
+    assert ours["estimate"].tolist() == approx(expected.tolist(), rel=0.02)
 
 
 def test_an_empty_category_loses_only_the_thresholds():

@@ -60,7 +60,7 @@ def pilot_scenario(pilot: Fit, request: Request) -> Scenario:
     columns = fitted.layout.coefficients
     return Scenario(
         link=pilot.link,
-        thresholds=fitted.thresholds if pilot.family == "ordinal" else np.zeros(1),
+        thresholds=fitted.thresholds if pilot.design.problem.has_thresholds else np.zeros(1),
         coefficients=pilot.params.to_dict() | (request.effects or {}),
         random_terms=tuple(terms),
         roots=tuple(fitted.roots[f] for f in order),
@@ -97,7 +97,7 @@ def _check(pilot: Fit, request: Request) -> None:
             f"The pilot must be a model from latentscale.fit, not a {type(pilot).__name__}. "
             "To state a design instead, name the arguments: clusters=50, cluster_size=10, ..."
         )
-    if pilot.family == "linear":
+    if pilot.design.problem.is_linear:
         raise ModelError("The pilot is a linear model. Fit it as binary or ordinal.")
     if not pilot.design.groups:
         raise ModelError("advise needs a pilot with a grouping factor; this has none.")

@@ -11,6 +11,7 @@ from scipy.special import chdtri, chndtrinc
 
 from latentscale.advice.request import FEWEST_CLUSTERS
 from latentscale.estimators import Problem, estimate
+from latentscale.study.evidence import rate_error
 from latentscale.uncertainty.delta import from_covariance
 
 _FURTHER_SIZES = 4
@@ -57,7 +58,7 @@ def power_curve(tests: pd.DataFrame, by: Sequence[str] = ("clusters",)) -> pd.Da
     """Power from one row per sample, with `significant` false for a failed fit."""
     groups = tests.groupby(list(by))["significant"]
     curve = pd.DataFrame({"power": groups.mean(), "samples": groups.size()})
-    curve.insert(1, "power_mcse", np.sqrt(curve.power * (1 - curve.power) / curve.samples))
+    curve.insert(1, "power_mcse", rate_error(curve.power, curve.samples))
     return curve
 
 

@@ -14,7 +14,8 @@ from latentscale.estimators.problem import is_estimable
 from latentscale.inference.standardisation import residual_factor
 from latentscale.statuses import CONVERGED
 from latentscale.study.streams import stream
-from latentscale.uncertainty.intervals import Uncertain, wald_columns
+from latentscale.uncertainty.delta import Uncertain
+from latentscale.uncertainty.intervals import wald_columns
 from latentscale.uncertainty.joint import joint_test
 from latentscale.uncertainty.sampling import Sampling
 

@@ -1,5 +1,6 @@
 """`latentscale fit` and `latentscale compare`."""
 
+from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Argument, Option
@@ -54,6 +55,7 @@ def fit(
 
     latentscale fit wine.csv "rating ~ temp + (1 | judge)" --link probit
     """
+    _check_destination(table, file)
     with advice_as_flags():
         data = ls.read_data(file, **given(ReadOptions, flags))
         result = ls.fit(formula, data, method=method, **given(ModelOptions, flags))
@@ -99,6 +101,7 @@ def compare(
 
     latentscale compare data.sav "y ~ x + (1 | g)" "y ~ x + m + (1 | g)" --decompose x
     """
+    _check_destination(table, file)
     with advice_as_flags():
         data = ls.read_data(file, **given(ReadOptions, flags))
         options = given(ComparisonOptions, flags)
@@ -106,3 +109,8 @@ def compare(
         if table:
             ls.table(result).save(table)
         show((result.to_dict if as_json else result.summary)(decompose=decompose or ()))
+
+
+def _check_destination(table: Path | None, file: Path) -> None:
+    if table and table.exists() and file.exists() and table.samefile(file):
+        raise ModelError(f"--table would replace the data in {file.name}. Name another file.")

@@ -28,7 +28,8 @@ from latentscale.uncertainty.pooling import missing_information
 RESAMPLES = 500
 """Bootstrap samples, where the delta method does not hold and the user has set no number."""
 
-Statistic = Callable[[CommonScale], Sequence[Quantity]]
+Statistic = Callable[["Analysis", CommonScale], Sequence[Quantity]]
+"""Results from one data set's analysis, and its solution or that of a resample."""
 
 
 def check_order(smaller: Design, larger: Design) -> None:
@@ -50,6 +51,11 @@ class Analysis:
     options: ComparisonOptions
     robust_full: Fit | None = None
     """The full model's fit, where it has been given robust errors."""
+
+    @property
+    def sets(self) -> tuple["Analysis", ...]:
+        """The analysis of each data set."""
+        return (self,)
 
     @property
     def problems(self) -> list[Problem]:
@@ -96,7 +102,7 @@ class Analysis:
         return replace(self, robust_full=self.full.robust(cluster))
 
     def quantities(self, statistic: Statistic) -> Sequence[Quantity]:
-        return statistic(self.solution)
+        return statistic(self, self.solution)
 
     @property
     def can_resample(self) -> bool:
@@ -108,15 +114,19 @@ class Analysis:
         irregular = variances and self.can_resample and not self.solution.regular
         return self.options["bootstrap"] is not None or self.solution.joint is None or irregular
 
-    def table(self, statistic: Statistic, alpha: float, *, resample: bool) -> pd.DataFrame:
-        """A row for each quantity, with its standard error and interval.
+    def table(
+        self, statistic: Statistic, alpha: float, *, resample: bool
+    ) -> tuple[pd.DataFrame, Sequence[Quantity]]:
+        """A row for each quantity, with its standard error and interval; and the quantities.
 
         `attrs["intervals"]` says how they were found.
         """
         check_alpha(alpha)
         quantities = self.quantities(statistic)
         if resample:
-            draws = np.array([[one.value for one in statistic(again)] for again in self.replicates])
+            draws = np.array(
+                [[one.value for one in statistic(self, again)] for again in self.replicates]
+            )
             errors = draws.std(axis=0, ddof=1)
             tail, sampling = alpha / 2, self.full.sampling
             if sampling.small_sample:
@@ -135,7 +145,7 @@ class Analysis:
         if self.full.imputations:
             table["fmi"], how = missing_information(stack(quantities)), f"{how}, with Rubin's rules"
         table.attrs["intervals"] = how
-        return table
+        return table, quantities
 
     @property
     def _needed(self) -> tuple[Fit, ...]:

@@ -8,13 +8,13 @@ from latentscale.comparison.analysis import Analysis, check_order
 from latentscale.comparison.methods import METHODS, check_structure
 from latentscale.comparison.pooled import PooledAnalysis
 from latentscale.comparison.result import Comparison
-from latentscale.data.build import build_designs
+from latentscale.data.build import designs_of_sets
 from latentscale.data.columns import as_list
 from latentscale.data.design import Design
-from latentscale.data.imputations import check_alike, completed_sets
+from latentscale.data.imputations import completed_sets, for_each_set
 from latentscale.errors import LimitError, ModelError
 from latentscale.estimators.api import LATENT_METHODS
-from latentscale.inference.api import for_each_set
+from latentscale.inference.api import check_options_apply
 from latentscale.inference.standardisation import check_variance
 from latentscale.limits import MAX_RESAMPLES
 from latentscale.messages import listing
@@ -67,36 +67,35 @@ def compare(
     """
     _check_options(method, **options)
 
-    def analyse(table: Any) -> Analysis:
-        designs = _nested_designs(formulas, table, only(DesignOptions, options))
+    if options["bootstrap"] and options["survey"]:
+        raise ModelError("bootstrap= does not follow a survey's design. Leave it out.")
+
+    def analyse(designs: list[Design]) -> Analysis:
+        _check_nested(designs)
+        check_options_apply(designs[-1], options)
         check_structure(designs[-1].problem, method)
-        analysis = Analysis(designs, method, estimator, progress, options)
+        analysis = Analysis(tuple(designs), method, estimator, progress, options)
         _ = analysis.solution
         return analysis
 
-    if options["bootstrap"] and options["survey"]:
-        raise ModelError("bootstrap= does not follow a survey's design. Leave it out.")
-    if (sets := completed_sets(data, options["imputations"])) is None:
-        return Comparison(analyse(data))
-    parts = tuple(for_each_set(analyse, sets))
-    for designs in zip(*(part.designs for part in parts), strict=True):
-        check_alike(designs)
-    return Comparison(
-        PooledAnalysis(parts[0].designs, method, estimator, progress, options, parts=parts)
+    sets = completed_sets(data, options["imputations"])
+    first, *_ = parts = for_each_set(
+        analyse, designs_of_sets(formulas, sets, **only(DesignOptions, options))
     )
+    if len(parts) > 1:
+        first = PooledAnalysis(
+            first.designs, method, estimator, progress, options, parts=tuple(parts), tables=sets
+        )
+    return Comparison(first)
 
 
-def _nested_designs(
-    formulas: Sequence[str], data: Any, options: dict[str, Any]
-) -> tuple[Design, ...]:
-    designs = build_designs(formulas, data, **options)
+def _check_nested(designs: Sequence[Design]) -> None:
     if len(designs) < 2:
         raise ModelError("A comparison needs two or more formulas, with the full model last.")
     for design in designs[:-1]:
         check_order(design, designs[-1])
-        if not design.columns and design.problem.family == "binary":
+        if not design.columns and design.problem.is_binary:
             raise ModelError(f"{design.formula} has no fixed effect. Give it an intercept.")
-    return tuple(designs)
 
 
 def _check_options(

@@ -3,8 +3,6 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
-import numpy as np
-
 from latentscale.arrays import Floats
 from latentscale.estimators import Estimate, Problem
 from latentscale.inference.standardisation import standardising_factor
@@ -86,6 +84,8 @@ class CommonScale:
     """One for each submodel; None where the models are fitted separately."""
     regular: bool
     """Whether the delta method holds for the variance components."""
+    units: Units | None
+    """Those of the errors that come from the sample of predictors."""
     scale: float = 1.0
     """The factor that takes the full model's fit to the common scale."""
 
@@ -93,10 +93,12 @@ class CommonScale:
         """The estimates without their errors."""
         models = tuple(model.values() for model in self.models)
         regressions = self.regressions and tuple(Regression(one.matrix) for one in self.regressions)
-        return replace(self, models=models, joint=models, regressions=regressions)
+        return replace(self, models=models, joint=models, regressions=regressions, units=None)
 
-    def at_variance(self, variance: float, *, each: bool = False) -> "CommonScale":
+    def at_variance(self, variance: float | None, *, each: bool = False) -> "CommonScale":
         """On the scale where Var(y*) is `variance`: in the full model, or in `each`."""
+        if variance is None:
+            return self
 
         def scaled(models: tuple[ScaledModel, ...]) -> tuple[ScaledModel, ...]:
             return tuple(
@@ -118,18 +120,18 @@ def from_linear(
     residual: Quantity,
 ) -> ScaledModel:
     """A linear model of y*, whose intercept an ordinal model's thresholds absorb."""
-    if problem.family == "ordinal":
+    if problem.has_thresholds:
         thresholds, coefficients = thresholds - coefficients[0], coefficients[1:]
     variance = split_variance(problem, coefficients, covariances, residual)
     eta = problem.x @ coefficients.value
-    squares = (eta - np.average(eta, weights=units.weights)) ** 2
+    squares = (eta - units.shares @ eta) ** 2
     sampling = units.error_of_mean(squares - variance.fixed.value)
     return ScaledModel(coefficients, thresholds, tuple(covariances), variance, sampling)
 
 
 def linear_coefficients(problem: Problem, coefficients: Quantity) -> Quantity:
     """A model's coefficients on the columns of `linear_design`."""
-    return stack([known([0.0]), coefficients]) if problem.family == "ordinal" else coefficients
+    return stack([known([0.0]), coefficients]) if problem.has_thresholds else coefficients
 
 
 def from_estimate(

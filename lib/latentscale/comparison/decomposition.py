@@ -1,20 +1,11 @@
-"""Tables of what changes between two models: a term's effect, and the variance components."""
+"""The table of a term's effect in two models: total, direct, indirect, and by mediator."""
 
-from collections.abc import Iterator
-from functools import partial
-
-import numpy as np
 import pandas as pd
 
 from latentscale.comparison.analysis import Analysis
-from latentscale.comparison.common_scale import CommonScale, ScaledModel
-from latentscale.comparison.effects import (
-    Effect,
-    effect,
-    indirect_product,
-    mediated_parts,
-    mediator_loadings,
-)
+from latentscale.comparison.common_scale import CommonScale
+from latentscale.comparison.effects import Effect, Product, effect, indirect_product, mediated_parts
+from latentscale.comparison.mediators import interactions, mediators_of
 from latentscale.data.design import Design
 from latentscale.errors import ModelError
 from latentscale.messages import listing
@@ -37,49 +28,6 @@ def decompose(
     if len(tables) == 1:
         return tables.popitem()[1]
     return pd.concat(tables, names=["term", "effect"])
-
-
-def variance_changes(analysis: Analysis, pair: tuple[int, int], alpha: float) -> pd.DataFrame:
-    """Each component in the two models, and its change; see `Comparison.variance_changes`."""
-    larger = analysis.designs[pair[1]]
-
-    def components(solution: CommonScale, position: int) -> dict[str, Quantity]:
-        model = (solution.joint or solution.models)[position]
-        return dict(variance_components(model, analysis.designs[position], larger))
-
-    def changes(solution: CommonScale) -> list[Quantity]:
-        before, after = (components(solution, position) for position in pair)
-        return [after[name] - before.get(name, known(0.0)) for name in after]
-
-    table = analysis.table(changes, alpha, resample=analysis.resamples_for(variances=True))
-    before, after = (components(analysis.solution, position) for position in pair)
-    table.index = pd.Index(list(after), name="component")
-    table.insert(0, "first", [float(before.get(name, known(0.0)).value) for name in after])
-    table.insert(1, "second", [float(value.value) for value in after.values()])
-    return table.rename(columns={"estimate": "change"})
-
-
-def variance_components(
-    model: ScaledModel, design: Design, namesake: Design
-) -> Iterator[tuple[str, Quantity]]:
-    """A model's variances, covariances and R-squared. Its factors go by `namesake`'s names."""
-    for group, factor, covariance in zip(
-        design.groups, design.problem.factors, model.covariances, strict=True
-    ):
-        host = next(
-            other
-            for other, clusters in zip(namesake.groups, namesake.problem.factors, strict=True)
-            if factor.same_clusters(clusters)
-        )
-        for at, term in enumerate(group.terms):
-            yield f"{host.name}: var({term})", covariance[at, at]
-        for row, column in np.argwhere(np.tril(factor.free, -1)):
-            terms = [group.terms[column], group.terms[row]]
-            if set(terms) <= set(host.terms):
-                terms.sort(key=host.terms.index)
-            yield f"{host.name}: cov({', '.join(terms)})", covariance[row, column]
-    yield "Residual variance", model.variance.residual
-    yield "Latent R-squared", model.r_squared
 
 
 def _columns_of(term: str, smaller: Design, larger: Design) -> list[str]:
@@ -110,47 +58,39 @@ def _decompose_column(
     columns = smaller.columns.index(name), larger.columns.index(name)
     mediators = {}
     if detail and analysis.solution.regressions is not None:
-        for term, spans in larger.terms.items():
-            if added := [at for at in spans if larger.columns[at] not in smaller.columns]:
-                mediators[f"via {term}"] = added
-        parts_of = partial(
-            mediated_parts,
-            models=pair,
-            column=columns[0] + int(smaller.problem.family == "ordinal"),
-            loadings=mediator_loadings(larger.problem, analysis.problems[-1]),
-            mediators=list(mediators.values()),
-        )
+        mediators = mediators_of(smaller, larger, name)
+    crossed = {
+        id(one): interactions(one.designs[pair[0]], one.designs[pair[1]], name)
+        for one in analysis.sets
+    }
 
-    def statistic(solution: CommonScale) -> list[Quantity]:
-        effects = effect(solution, pair, columns)
+    def products(one: Analysis, solution: CommonScale) -> tuple[Effect, list[Product]]:
+        own = crossed[id(one)]
+        parts = mediated_parts(solution, one.problems, pair, columns[0], own, [*mediators.values()])
+        return effect(solution, pair, columns, own), parts
+
+    def statistic(one: Analysis, solution: CommonScale) -> list[Quantity]:
+        effects, parts = products(one, solution)
         if not detail:
             return list(effects)
-        parts = [part.estimate for part in parts_of(solution)] if mediators else []
-        rest = effects.indirect - sum(parts, known(0.0))
-        return [*effects, *parts, rest, effects.indirect / joint_total(solution)]
-
-    def joint_total(solution: CommonScale) -> Quantity:
-        return (solution.joint or solution.models)[pair[0]].coefficients[columns[0]]
+        estimates = [part.estimate for part in parts]
+        total = (solution.joint or solution.models)[pair[0]].coefficients[columns[0]]
+        rest = effects.indirect - sum(estimates, known(0.0))
+        return [*effects, *estimates, rest, effects.indirect / total, total]
 
     resample = analysis.resamples_for(variances=False)
-    table = analysis.table(statistic, alpha, resample=resample)
-    extra = [*mediators, REWEIGHTING, SHARE] if detail else []
-    table.index = pd.Index([*Effect._fields, *extra], name="effect")
+    table, found = analysis.table(statistic, alpha, resample=resample)
+    rows = [*Effect._fields, *([*mediators, REWEIGHTING, SHARE] if detail else [])]
+    table = table.iloc[: len(rows)].set_axis(pd.Index(rows, name="effect"))
     solution, full, sampling = analysis.solution, analysis.problems[-1], analysis.full.sampling
     clustered = sampling.small_sample and sampling.units(full).clusterings
-    if (
-        clustered
-        and not (resample or analysis.full.imputations)
-        and solution.regressions is not None
-    ):
-        products = [indirect_product(solution, full, pair, columns)]
-        products += parts_of(solution) if mediators else []
-        for row, product in zip(["indirect", *mediators], products, strict=True):
+    if clustered and not (resample or analysis.full.imputations) and solution.regressions:
+        effects, parts = products(analysis, solution)
+        whole = indirect_product(solution, full, pair, columns)._replace(estimate=effects.indirect)
+        for row, product in zip(["indirect", *mediators], [whole, *parts], strict=True):
             table.loc[row, ["ci_low", "ci_high"]] = product_limits(*product, alpha)
     if detail and not resample:
-        indirect, total = effect(solution, pair, columns).indirect, joint_total(solution)
-        table.loc[SHARE, ["ci_low", "ci_high"]] = ratio_limits(indirect, total, alpha)
-
+        table.loc[SHARE, ["ci_low", "ci_high"]] = ratio_limits(found[2], found[-1], alpha)
     # In a balanced design an effect is exactly zero, and rounding must not make it significant.
     noise = pd.Series(_ROUNDING * table.loc["total", "se"], table.index)
     noise[noise.index == SHARE] = _ROUNDING

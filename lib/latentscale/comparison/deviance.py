@@ -1,159 +1,79 @@
-"""The deviance of a nested linear mixed model, averaged over the distribution of its response.
+"""The parts of a linear mixed model's deviance, for any grouping factors.
 
-With V = s I + the sum over factors of Z G Z', a residual e with mean m and covariance C has
-
-    E deviance = log|V| + m' V^-1 m + trace(V^-1 C),
-
-which is a sum over the outermost clusters. The rows are reduced once to cross-products per
-innermost cluster. An evaluation then eliminates one factor after another by Woodbury's identity,
-at the cost of a q-by-q solve per cluster.
-
-A set of variances is one flat vector: each factor's G, innermost first, and then s.
+V = s I + the sum over factors of Z G Z'. A set of variances is one flat vector: each factor's G,
+and then s. A cluster or a row of weight w counts as w copies of itself.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from itertools import accumulate, pairwise
+from typing import NamedTuple
 
 import numpy as np
 
 from latentscale.arrays import Floats
-from latentscale.comparison.posterior import Residuals
 from latentscale.estimators import Factor
 from latentscale.estimators.clusters import Clusters
-from latentscale.estimators.kernels.compile import kernel
-from latentscale.estimators.kernels.matrices import solve_in_place
+from latentscale.estimators.problem import cluster_weights
+from latentscale.estimators.several_factors.weighted import system_for
+
+_RIDGE = 1e-7  # times s, on every G, whose inverse is needed
 
 
-@dataclass(frozen=True)
-class DevianceTerms:
-    """The deviance's terms at one set of variances. A is the columns [x, mean of r]."""
+class Determinant(NamedTuple):
+    """log|V|, and its derivatives by each G cluster by cluster (J, q * q), and by s."""
 
-    log_determinant: Floats
-    """(J,) per outermost cluster, as is `trace`."""
-    trace: Floats
-    loads: list[Floats]
-    gains: list[Floats]
-    """Per factor, (clusters, q, p + 1), like `loads`. The sum of loads' gains over all factors and
-    clusters is A'A - s A' V^-1 A."""
-    residual: float
+    value: float
+    by_cluster: list[Floats]
+    by_residual: float
 
-
-def unpacked(variances: Floats, sizes: Sequence[int]) -> list[Floats]:
-    """Each factor's G, as a view, from its number of terms."""
-    ends = accumulate(q * q for q in sizes)
-    return [variances[end - q * q : end].reshape(q, q) for q, end in zip(sizes, ends, strict=True)]
+    @property
+    def gradient(self) -> Floats:
+        return np.concatenate([*(one.sum(axis=0) for one in self.by_cluster), [self.by_residual]])
 
 
 class Deviance:
-    """The cross-products of nested `factors`, innermost first, with `x` and the residuals.
+    """Set the variances with `determinant`; `solve` then answers for that V."""
 
-    Every result is weighted by the outermost clusters' weights, if they have any.
-    """
-
-    def __init__(
-        self, factors: Sequence[Factor], x: Floats, weights: Floats, residuals: Residuals
-    ) -> None:
-        self.sizes = [factor.z.shape[1] for factor in factors]
-        self.outermost = Clusters(factors[-1].codes)
-        self.columns, self.weights = np.column_stack([x, residuals.mean]), weights
-        self._counts, outer = self.outermost.sum(weights), factors[-1]
-        self._outer = np.ones(outer.n_clusters) if outer.weights is None else outer.weights
-        self._of_clusters = [self._outer[f.within(outer.codes), None, None] for f in factors]
-        self.counts = self._outer * self._counts
-        self._parents_of = [Clusters(np.asarray(a.within(b.codes))) for a, b in pairwise(factors)]
-        z = np.hstack([factor.z for factor in factors])
-        self._cross = Clusters(factors[0].codes).products(
-            weights[:, None] * z, np.hstack([z, self.columns, residuals.outer])
-        )
-        self._squares_of_z = self._cross[:, :, : z.shape[1]].copy()
-        self._grams = self.outermost.products(weights[:, None] * self.columns, self.columns)
-        self._gram = np.tensordot(self._outer, self._grams, 1)
-        self._squares = self.outermost.sum(weights * residuals.variance)
-        self._inner = 0.0 if residuals.inner is None else residuals.inner
+    def __init__(self, factors: Sequence[Factor], weights: Floats, solves: int) -> None:
+        self.factors, self.weights = factors, weights
+        self.clusters = [Clusters(factor.codes) for factor in factors]
+        self._system, self._copies = system_for(factors)(factors, solves), cluster_weights(factors)
 
     def unpack(self, variances: Floats) -> list[Floats]:
-        return unpacked(variances, self.sizes)
+        """Each factor's G."""
+        sizes = np.array([factor.z.shape[1] for factor in self.factors])
+        parts = np.split(variances, np.cumsum(sizes**2))
+        return [part.reshape(q, q) for part, q in zip(parts, sizes, strict=False)]
 
-    def terms(self, variances: Floats, added: Floats, *, alone: bool = False) -> DevianceTerms:
-        """Evaluate, with the V of the variances `added` added to C, or `alone` in its place."""
-        s, width, cross = variances[-1], self.columns.shape[1], self._cross
-        # Cov(Z' W^-1 r) per cluster, where W is the part of V / s that is already eliminated.
-        spread = added[-1] * self._squares_of_z + (0.0 if alone else self._inner)
-        sums, loads, gains = np.zeros((len(cross), 2)), [], []
-        for covariance, extra, outer in zip(
-            self.unpack(variances), self.unpack(added), [*self._parents_of, None], strict=True
-        ):
-            q, terms = len(covariance), cross.shape[1]
-            others = cross.shape[2] if alone else terms + width
-            gain = _eliminate_factor(covariance / s, extra, cross, others, spread, sums)
-            loads.append(cross[:, :q, terms : terms + width])
-            gains.append(gain[:, :, terms : terms + width])
-            if outer is not None:
-                pull = gain[:, :, q:terms]
-                half = spread[:, q:] - pull.mT @ spread[:, :q]
-                spread = outer.sum(half[:, :, q:] - half[:, :, :q] @ pull)
-                cross = outer.sum(cross[:, q:, q:] - cross[:, q:, :q] @ gain[:, :, q:])
-                sums = outer.sum(sums)
-        trace = sums[:, 1] + added[-1] * self._counts + (0.0 if alone else self._squares)
-        log_determinant = self._outer * sums[:, 0] + self.counts * np.log(s)
-        return DevianceTerms(log_determinant, self._outer * trace / s, loads, gains, s)
+    def determinant(self, variances: Floats) -> Determinant:
+        system, s, count = self._system, variances[-1], self.weights.sum()
+        covariances = [one + _RIDGE * s * np.eye(len(one)) for one in self.unpack(variances)]
+        system.set_roots([np.linalg.cholesky(one) for one in covariances])
+        system.factorise(self.weights / s)
+        self._residual, by_cluster, explained = s, [], 0.0
+        spreads = system.random_effects(np.zeros(system.size)).mode_covariances
+        for covariance, spread, copies in zip(covariances, spreads, self._copies, strict=True):
+            inverse = np.linalg.inv(covariance)
+            own = copies[:, None, None] * (
+                inverse @ (covariance - spread) @ inverse
+            )  # Z' inverse(V) Z
+            explained += np.vdot(own.sum(axis=0), covariance)
+            by_cluster.append(own.reshape(len(own), -1))
+        value = count * np.log(s) + system.log_determinant()
+        return Determinant(value, by_cluster, (count - explained) / s)
 
-    def gram(self, terms: DevianceTerms) -> Floats:
-        """(p + 1, p + 1) A' V^-1 A."""
-        width = len(self._gram)
-        pairs = zip(map(np.multiply, self._of_clusters, terms.loads), terms.gains, strict=True)
-        absorbed = sum(load.reshape(-1, width).T @ gain.reshape(-1, width) for load, gain in pairs)
-        return (self._gram - absorbed) / terms.residual
+    def solve(self, columns: Floats) -> Floats:
+        """inverse(V) times (n, k) columns."""
+        system, s = self._system, self._residual
+        effects = system.solve(system.collect(self.weights[:, None] * columns / s))
+        return (columns - system.design @ effects) / s
 
-    def by_cluster(self, terms: DevianceTerms, combination: Floats) -> Floats:
-        """(J,) the deviance of each outermost cluster, for m = A @ combination."""
-        squares = self._products(terms, combination, combination[:, None])[:, 0]
-        return terms.log_determinant + terms.trace + squares
+    def squares(self, solved: Floats) -> list[Floats]:
+        """Minus the derivatives of e' inverse(V) e, from inverse(V) e: by each G, and then by s.
 
-    def scores(self, terms: DevianceTerms, combination: Floats) -> Floats:
-        """(J, p) x' V^-1 m in each outermost cluster, for m = A @ combination."""
-        return self._products(terms, combination, np.eye(len(combination))[:, :-1])
-
-    def _products(self, terms: DevianceTerms, left: Floats, right: Floats) -> Floats:
-        """(J, k) (A left)' V^-1 (A right) in each outermost cluster."""
-        absorbed = np.zeros(1)
-        for load, gain, outer in zip(
-            terms.loads, terms.gains, [*self._parents_of, None], strict=True
-        ):
-            absorbed = absorbed + np.einsum("jq,jqk->jk", load @ left, gain) @ right
-            absorbed = absorbed if outer is None else outer.sum(absorbed)
-        return self._outer[:, None] * (left @ self._grams @ right - absorbed) / terms.residual
-
-
-@kernel
-def _eliminate_factor(
-    covariance: Floats, extra: Floats, cross: Floats, others: int, spread: Floats, sums: Floats
-) -> Floats:
-    """Each cluster's gain S B, where S = (I + G A)^-1 G, and [A ...] = B is the first q of `cross`.
-
-    `spread` gains the part of the `extra` covariance, and `sums` (J, 2) the cluster's terms of the
-    log-determinant and of the trace. The columns from `others` on are those of `Residuals.outer`.
-    """
-    q, (clusters, terms, width) = len(covariance), cross.shape
-    gain, system = np.zeros((clusters, q, width)), np.empty((q, 2 * q))
-    for j in range(clusters):
-        for a in range(q):
-            for b in range(q):
-                system[a, b], system[a, q + b] = a == b, covariance[a, b]
-                for c in range(q):
-                    system[a, b] += covariance[a, c] * cross[j, c, b]
-        sums[j, 0] += np.log(solve_in_place(system))
-        for a in range(terms):
-            for b in range(terms):
-                for c in range(q):
-                    for d in range(q):
-                        spread[j, a, b] += cross[j, a, c] * extra[c, d] * cross[j, b, d]
-        for a in range(q):
-            for b in range(q):
-                sums[j, 1] += cross[j, a, b] * extra[a, b] - system[a, q + b] * spread[j, a, b]
-                for c in range(width):
-                    gain[j, a, c] += system[a, q + b] * cross[j, b, c]
-            for c in range(others, width):
-                sums[j, 1] -= cross[j, a, c] * gain[j, a, c]
-    return gain
+        They are (J, q * q) by cluster, and (n, 1) by row.
+        """
+        weighted, parts = (self.weights * solved)[:, None], []
+        for factor, clusters, copies in zip(self.factors, self.clusters, self._copies, strict=True):
+            sums = clusters.sum(weighted * factor.z) / np.sqrt(copies)[:, None]
+            parts.append((sums[:, :, None] * sums[:, None]).reshape(len(sums), -1))
+        return [*parts, weighted * solved[:, None]]

@@ -1,11 +1,14 @@
 """What changes from one model to a larger one: a column's effect, and each mediator's part."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
+import numpy as np
+
 from latentscale.arrays import Floats
-from latentscale.comparison.common_scale import CommonScale, linear_coefficients
+from latentscale.comparison.common_scale import CommonScale, ScaledModel, linear_coefficients
 from latentscale.comparison.embedding import fixed_basis
+from latentscale.comparison.mediators import Interaction
 from latentscale.estimators import Problem
 from latentscale.uncertainty.delta import Quantity, known
 
@@ -18,13 +21,33 @@ class Effect(NamedTuple):
     indirect: Quantity
 
 
-def effect(solution: CommonScale, models: tuple[int, int], columns: tuple[int, int]) -> Effect:
+def effect(
+    solution: CommonScale,
+    models: tuple[int, int],
+    columns: tuple[int, int],
+    interactions: Mapping[int, Interaction] | None = None,
+) -> Effect:
     """The effect of the column that has these positions in the two `models`."""
-    pairs = list(zip(models, columns, strict=True))
-    total, direct = (solution.models[model].coefficients[column] for model, column in pairs)
-    joint = solution.joint or solution.models
-    before, after = (joint[model].coefficients[column] for model, column in pairs)
-    return Effect(total, direct, before - after)
+
+    def both(group: tuple[ScaledModel, ...]) -> tuple[Quantity, Quantity]:
+        before, after = (group[model].coefficients for model in models)
+        return before[columns[0]], after[columns[1]] + _averaged(
+            solution, after, interactions or {}
+        )
+
+    before, after = both(solution.joint or solution.models)
+    return Effect(*both(solution.models), before - after)
+
+
+def _averaged(
+    solution: CommonScale, coefficients: Quantity, interactions: Mapping[int, Interaction]
+) -> Quantity:
+    """What interactions add to a direct effect."""
+    total = sum((coefficients[at] * one.weight for at, one in interactions.items()), known(0.0))
+    if interactions and solution.units:
+        influences = [coefficients.value[at] * one.influence for at, one in interactions.items()]
+        total += solution.units.error_of_mean(np.sum(influences, axis=0))
+    return total
 
 
 class Product(NamedTuple):
@@ -41,7 +64,7 @@ def indirect_product(
     solution: CommonScale, full: Problem, models: tuple[int, int], columns: tuple[int, int]
 ) -> Product:
     """The indirect effect of `effect`, for a method that has `regressions`."""
-    regressions, first = solution.regressions or (), int(full.family == "ordinal")
+    regressions, first = solution.regressions or (), int(full.has_thresholds)
 
     def error(coefficients: Floats) -> Quantity:
         before, after = (
@@ -56,31 +79,32 @@ def indirect_product(
     return Product(effect(solution, models, columns).indirect, coefficients, error)
 
 
-def mediator_loadings(larger: Problem, full: Problem) -> Floats:
-    """(p_full, p) the larger model's columns as sums of the full model's `linear_design`."""
-    basis = fixed_basis(full)
-    return basis.inverse @ basis.express(larger.linear_design)[:, int(full.family == "ordinal") :]
-
-
 def mediated_parts(
     solution: CommonScale,
+    problems: Sequence[Problem],
     models: tuple[int, int],
     column: int,
-    loadings: Floats,
-    mediators: Sequence[Sequence[int]],
+    interactions: Mapping[int, Interaction],
+    mediators: Sequence[list[int]],
 ) -> list[Product]:
     """Each mediator's part of an indirect effect.
 
-    A part is the mediator's coefficient in the larger model, times the key column's in a
-    regression of the mediator under the smaller model's own covariance. `column` is the key's
-    position in the smaller model's `linear_design`, and `mediators` are columns of the larger.
+    A part is the mediator's coefficient in the larger model, times the key `column`'s in a
+    regression of the mediator under the smaller model's own covariance. `mediators` are columns of
+    the larger model. What their `interactions` add to the direct effect is taken off.
     """
-    assert solution.regressions is not None
-    regression, larger = solution.regressions[models[0]], solution.models[models[1]]
-    sums = (larger.coefficients[list(own)].dot(loadings[:, list(own)]) for own in mediators)
-    return [
-        Product(
-            regression(one)[column], one, lambda known_sum: regression(known(known_sum))[column]
+    if not mediators or solution.regressions is None:
+        return []
+    regression, larger = solution.regressions[models[0]], solution.models[models[1]].coefficients
+    basis, first = fixed_basis(problems[-1]), int(problems[-1].has_thresholds)
+    loadings = basis.inverse @ basis.express(problems[models[1]].x)
+
+    def part(own: list[int]) -> Product:
+        total = larger[own].dot(loadings[:, own])
+        direct = _averaged(
+            solution, larger, {at: interactions[at] for at in own if at in interactions}
         )
-        for one in sums
-    ]
+        estimate = regression(total)[first + column] - direct
+        return Product(estimate, total, lambda sums: regression(known(sums))[first + column])
+
+    return list(map(part, mediators))

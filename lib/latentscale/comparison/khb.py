@@ -23,17 +23,17 @@ from latentscale.comparison.common_scale import (
 )
 from latentscale.comparison.embedding import Basis, embed, fixed_basis
 from latentscale.estimators import Problem
-from latentscale.uncertainty.delta import Quantity, Source, known
-from latentscale.uncertainty.leverage import Leverage
+from latentscale.uncertainty.delta import Quantity, Source
+from latentscale.uncertainty.regression import RegressionError
 from latentscale.uncertainty.sampling import Sampling
 from latentscale.uncertainty.sandwich import Units
 
 
 def solve_khb(
-    problems: Sequence[Problem], full: ScaledModel, sampling: Sampling, regular: bool
+    problems: Sequence[Problem], full: ScaledModel, units: Units, sampling: Sampling, regular: bool
 ) -> CommonScale:
     """The submodels of `full`, the last problem's fit. They keep its random effects' variances."""
-    basis, units = fixed_basis(problems[-1]), sampling.units(problems[-1])
+    basis = fixed_basis(problems[-1])
     embeddings = [embed(problem, problems[-1], basis) for problem in problems[:-1]]
     beta = linear_coefficients(problems[-1], full.coefficients)
     centre = basis.loadings @ beta.value
@@ -42,10 +42,16 @@ def solve_khb(
     shared = np.linalg.qr(omitted)[0]
 
     models, regressions = [], []
-    for problem, embedding, left in zip(problems, embeddings, omitted.T, strict=False):
+    for problem, embedding, span, left in zip(problems, embeddings, spans, omitted.T, strict=False):
         error: Callable[[Floats], Quantity]
-        if units.clusterings or sampling.robust:
-            error = _RobustError(basis, embedding.fixed, units, sampling.corrected)
+        if units.clusterings:
+            weighted = (columns := basis.columns @ span) * basis.share[:, None]
+            sandwich = RegressionError(
+                units, columns, weighted, corrected=sampling.corrected, ordinary=True
+            )
+            error = partial(_robust_error, basis, embedding.fixed, sandwich)
+        elif sampling.robust:
+            error = partial(_robust_error, basis, embedding.fixed, units)
         else:
             error = partial(_classical_error, basis, embedding.fixed, units.count, shared)
         regression = Regression(_projection(embedding.fixed) @ basis.loadings, error)  # [I T]
@@ -64,7 +70,7 @@ def solve_khb(
         )
         regressions.append(regression)
     models.append(full)
-    return CommonScale(tuple(models), tuple(models), tuple(regressions), regular)
+    return CommonScale(tuple(models), tuple(models), tuple(regressions), regular, units)
 
 
 def _projection(design: Floats) -> Floats:
@@ -93,29 +99,14 @@ def _classical_error(
     return Quantity(np.zeros(len(projection)), {Source("mediators"): loads})
 
 
-class _RobustError:
-    """The sandwich error of that regression, `corrected` for the clusters' leverage or not."""
-
-    def __init__(self, basis: Basis, design: Floats, units: Units, corrected: bool) -> None:
-        self.basis, self.design, self.units = basis, design, units
-        span, triangle = np.linalg.qr(design)
-        self.columns, self.back = basis.columns @ span, np.linalg.inv(triangle)
-        # The columns are orthonormal, so H acts on their coefficients as they stand.
-        weighted = self.columns * basis.share[:, None]
-        self.leverages = [
-            Leverage(self.columns, weighted, clusters.codes, np.ones(clusters.count))
-            for clusters in (units.clusterings if corrected else ())
-        ]
-        identity = np.eye(len(triangle))
-        self.guides = sum((one.guide(identity, identity) for one in self.leverages), known(0.0))
-
-    def __call__(self, coefficients: Floats) -> Quantity:
-        residuals = self.basis.columns @ _left(self.basis, self.design, coefficients)
-        values = self.columns * residuals[:, None]
-        if not self.leverages:
-            return self.units.error_of_mean(values).dot(self.back)
-        influences = []
-        for clusters, leverage in zip(self.units.clusterings, self.leverages, strict=True):
-            scores = clusters.sum(values * self.basis.share[:, None])
-            influences.append(scores + leverage.correction(scores))
-        return (self.units.error(np.concatenate(influences)) + self.guides).dot(self.back)
+def _robust_error(
+    basis: Basis, design: Floats, error: RegressionError | Units, coefficients: Floats
+) -> Quantity:
+    """The sandwich error of that regression, over clusters or over the rows' own `Units`."""
+    span, triangle = np.linalg.qr(design)
+    residuals = basis.columns @ _left(basis, design, coefficients)
+    if isinstance(error, Units):  # the columns are orthonormal, so a coefficient is a mean
+        return error.error_of_mean(basis.columns @ span * residuals[:, None]).dot(
+            np.linalg.inv(triangle)
+        )
+    return error(basis.share * residuals).dot(np.linalg.inv(triangle))

@@ -7,7 +7,7 @@ for a binary model under an asymmetric link: see `Problem.sign`.
 from collections.abc import Callable, Iterator
 
 import numpy as np
-from scipy.special import expit, ndtr, spence
+from scipy.special import expit
 
 from latentscale.arrays import Floats
 from latentscale.estimators import LINKS, Estimate, Link, Problem
@@ -27,7 +27,7 @@ def error_mean(problem: Problem) -> float:
 
 def cut_points(problem: Problem, estimate: Estimate) -> Floats:
     """(C + 1,) the values of y* between which each category lies."""
-    inner = estimate.thresholds if problem.family == "ordinal" else [0.0]
+    inner = estimate.thresholds if problem.has_thresholds else [0.0]
     return np.concatenate([[-np.inf], inner, [np.inf]])
 
 
@@ -71,48 +71,29 @@ def error_draws(
         yield error_sign(problem) * quantile(rng.random(len(predictor))) - error_mean(problem)
 
 
-def truncated_moments(link: Link, lower: Floats, upper: Floats) -> tuple[Floats, Floats]:
-    """Mean and variance of the link's distribution between the bounds."""
-    if link.name not in _PARTIAL_MOMENTS:
-        return _moments_by_quadrature(link, lower, upper)
+def truncated_mean(link: Link, lower: Floats, upper: Floats) -> Floats:
+    """The mean of the link's distribution between the bounds."""
+    if link.name not in _PARTIAL_MEANS:
+        return _mean_by_quadrature(link, lower, upper)
     # Both distributions are symmetric, so work in the lower tail, where nothing cancels.
     sign = np.where(lower > -upper, -1.0, 1.0)
     low, high = np.minimum(sign * lower, sign * upper), np.maximum(sign * lower, sign * upper)
-    partial, bounded = _PARTIAL_MOMENTS[link.name], np.isfinite(low)
-    mass, first, second = partial(high)
-    for total, part in zip((mass, first, second), partial(low[bounded]), strict=True):
-        total[bounded] -= part
-    mass = np.maximum(mass, _TINY)
-    mean = np.clip(first / mass, low, high)
-    return sign * mean, np.maximum(second / mass - mean**2, 0.0)
+    ends = np.clip([low, high], -_FAR, _FAR)
+    mass, first = (np.diff(one(ends), axis=0)[0] for one in (link.cdf, _PARTIAL_MEANS[link.name]))
+    return sign * np.clip(first / np.maximum(mass, _TINY), low, high)
 
 
-def _normal_partial_moments(t: Floats) -> tuple[Floats, Floats, Floats]:
-    """Integrals of f, e f and e^2 f up to t."""
-    mass, density = ndtr(t), LINKS["probit"].pdf(t)
-    return mass, -density, mass - t * density
+_PARTIAL_MEANS: dict[str, Callable[[Floats], Floats]] = {  # the integral of e f(e) up to t
+    "probit": lambda t: -LINKS["probit"].pdf(t),
+    "logit": lambda t: t * expit(t) - np.log1p(np.exp(t)),
+}
 
 
-def _logistic_partial_moments(t: Floats) -> tuple[Floats, Floats, Floats]:
-    """Integrals of f, e f and e^2 f up to t, the last through the dilogarithm."""
-    t = np.clip(t, -_FAR, _FAR)
-    odds = np.exp(t)
-    mass, softplus = expit(t), np.log1p(odds)
-    dilogarithm = np.where(odds < 1e-8, -odds, spence(1 + odds))
-    return mass, t * mass - softplus, t * t * mass - 2 * t * softplus - 2 * dilogarithm
-
-
-_PARTIAL_MOMENTS = {"probit": _normal_partial_moments, "logit": _logistic_partial_moments}
-
-
-def _moments_by_quadrature(link: Link, lower: Floats, upper: Floats) -> tuple[Floats, Floats]:
+def _mean_by_quadrature(link: Link, lower: Floats, upper: Floats) -> Floats:
     """Gauss-Legendre in the quantiles, with the nodes pressed towards the two ends."""
     nodes, weights = np.polynomial.legendre.leggauss(16)
-    angles = np.pi * (nodes + 1) / 2
-    first, second = np.zeros_like(lower), np.zeros_like(lower)
-    quantile = truncated_quantiles(link, lower, upper)
-    for angle, weight in zip(angles, weights * np.sin(angles) * np.pi / 4, strict=True):
-        point = quantile((1 - np.cos(angle)) / 2)
-        first += weight * point
-        second += weight * point**2
-    return first, np.maximum(second - first**2, 0.0)
+    angles, quantile = np.pi * (nodes + 1) / 2, truncated_quantiles(link, lower, upper)
+    pairs = zip(angles, weights * np.sin(angles) * np.pi / 4, strict=True)
+    return sum(
+        (weight * quantile((1 - np.cos(a)) / 2) for a, weight in pairs), np.zeros(len(lower))
+    )

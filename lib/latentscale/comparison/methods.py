@@ -1,11 +1,13 @@
 """The six ways to compare nested models, on arrays."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
+from latentscale.arrays import Floats
 from latentscale.comparison.common_scale import (
     CommonScale,
     ScaledModel,
@@ -14,39 +16,35 @@ from latentscale.comparison.common_scale import (
     linear_coefficients,
 )
 from latentscale.comparison.embedding import innermost_first
-from latentscale.comparison.implied import ImpliedResponse
 from latentscale.comparison.khb import solve_khb
-from latentscale.comparison.posterior import observed_residuals, posterior_residuals
+from latentscale.comparison.posterior import posterior_residuals
 from latentscale.comparison.propensity import Propensity, construct, fit_latent
 from latentscale.comparison.submodels import LatentResponse
 from latentscale.errors import ConvergenceError, ModelError
 from latentscale.estimators import Estimate, Problem
-from latentscale.estimators.integrators import propagates
 from latentscale.inference.drawing import expand
 from latentscale.uncertainty.delta import Quantity, known
 from latentscale.uncertainty.sampling import ASYMPTOTIC, Sampling
+from latentscale.uncertainty.sandwich import Units
 
-METHODS = ("posterior", "khb", "y-standardised", "latent-fixed", "latent-mixed", "naive")
 
-SEPARATE = ("y-standardised", "naive")
-"""The methods that fit every model to the outcome. The others fit only the full one."""
+class _Given(NamedTuple):
+    """The arguments of `solve`."""
 
-CONSTRUCTED = ("latent-fixed", "latent-mixed")
-"""Veilahti's methods."""
+    problems: Sequence[Problem]
+    fits: Sequence[Estimate]
+    rng: np.random.Generator
+    sampling: Sampling
+    variance: float | None
 
 
 def check_structure(full: Problem, method: str) -> None:
     """Refuse grouping factors that the method cannot take, before anything is fitted."""
     if full.scale is not None and method not in ("khb", "naive"):
         raise ModelError('With scale=, the errors of y* are not alike. Use method="khb".')
-    if full.is_sampled and full.factors and method in CONSTRUCTED:
+    if full.is_sampled and method in CONSTRUCTED:
         raise ModelError(
             f'method="{method}" draws one y* per row, and cannot take sampling weights.'
-        )
-    inner = sorted(full.factors, key=lambda factor: factor.n_clusters)[1:]
-    if method == "posterior" and any(factor.weights is not None for factor in inner):
-        raise ModelError(
-            'method="posterior" takes weights for the outermost clusters only. Use method="khb".'
         )
     if method in CONSTRUCTED:
         innermost_first(full.factors, f'method="{method}"')
@@ -66,27 +64,7 @@ def solve(
     last at least. Only Veilahti's methods use `rng`.
     """
     check_structure(problems[-1], method)
-    if method in SEPARATE:
-        return _solve_separately(problems, fits, method == "y-standardised", variance, sampling)
-    full, fitted = problems[-1], fits[-1]
-    if method in CONSTRUCTED and full.factors:
-        constructed = propensity(full, fitted, method, rng)
-        if full.weights is not None:
-            problems, rows = [expand(problem)[0] for problem in problems], expand(full)[1]
-            sampling = sampling.take(rows)
-        solution = _solve_constructed(problems, fitted, constructed, sampling)
-    else:
-        anchor = from_estimate(full, sampling.units(full), fitted, sampling.error_of(full, fitted))
-        if method == "khb" or not full.factors:  # at one level, every y* gives KHB's answer
-            solution = solve_khb(problems, anchor, sampling, _regular(fitted))
-        elif propagates(full, None):
-            implied = ImpliedResponse(full, sampling, anchor, fitted)
-            solution = _solve_linear(problems, implied, _regular(fitted), keep_residuals=False)
-        else:
-            moments = partial(posterior_residuals, full, fitted)
-            response = LatentResponse(full, sampling, anchor, moments, match=True)
-            solution = _solve_linear(problems, response, _regular(fitted), keep_residuals=False)
-    return solution if variance is None else solution.at_variance(variance)
+    return _SOLVERS[method](_Given(problems, fits, rng, sampling, variance))
 
 
 def propensity(
@@ -102,49 +80,70 @@ def _regular(fitted: Estimate) -> bool:
     return not fitted.roots or (fitted.record.status == "converged" and fitted.loglik is not None)
 
 
-def _solve_linear(
-    problems: Sequence[Problem],
-    response: LatentResponse | ImpliedResponse,
-    regular: bool,
-    *,
-    keep_residuals: bool,
-) -> CommonScale:
-    subs = [response.submodel(one, keep_residuals=keep_residuals) for one in problems[:-1]]
-    models = (*(sub.model for sub in subs), response.anchor)
-    regular = regular and all(sub.interior for sub in subs)
-    regressions = tuple(sub.regression for sub in subs)
-    return CommonScale(models, models, regressions, regular)
+def _anchor(given: _Given) -> tuple[ScaledModel, Units]:
+    """The full model with its errors, and the units of those that the submodels add."""
+    full, fitted = given.problems[-1], given.fits[-1]
+    vector = given.sampling.error_of(full, fitted)
+    units = given.sampling.units(full).beside(full, fitted, vector)
+    return from_estimate(full, units, fitted, vector), units
 
 
-def _solve_constructed(
-    problems: Sequence[Problem], fitted: Estimate, constructed: Propensity, sampling: Sampling
-) -> CommonScale:
+def _by_khb(given: _Given) -> CommonScale:
+    solution = solve_khb(given.problems, *_anchor(given), given.sampling, _regular(given.fits[-1]))
+    return solution.at_variance(given.variance)
+
+
+def _by_posterior(given: _Given) -> CommonScale:
+    full, fitted = given.problems[-1], given.fits[-1]
+    if not full.factors:  # at one level, every y* gives KHB's answer
+        return _by_khb(given)
+    return _linear_models(
+        given, *_anchor(given), posterior_residuals(full, fitted).sum(axis=0), observed=False
+    )
+
+
+def _by_construction(method: str, given: _Given) -> CommonScale:
     """Linear fits to Veilahti's y*. The full one takes the errors of the fit that it mirrors.
 
     Its variances are shrunk twice, so those errors do not describe them.
     """
-    full, units = problems[-1], sampling.units(problems[-1])
-    linear = fit_latent(full, constructed.values)
+    if not (full := given.problems[-1]).factors:
+        return _by_khb(given)
+    values = propensity(full, given.fits[-1], method, given.rng).values
+    if full.weights is not None:
+        problems, rows = [expand(problem)[0] for problem in given.problems], expand(full)[1]
+        given, full = (
+            given._replace(problems=problems, sampling=given.sampling.take(rows)),
+            problems[-1],
+        )
+    linear = fit_latent(full, values)
     if not linear.record.converged:
         raise ConvergenceError(f"The linear model of y* failed: {linear.record.message}.")
-    source = from_estimate(full, units, fitted, sampling.error_of(full, fitted))
+    source, units = _anchor(given)
     beta = linear_coefficients(full, source.coefficients).at(linear.coefficients)
     covariances = list(map(Quantity.at, source.covariances, linear.covariances))
     residual = known(linear.residual_variance)
     anchor = from_linear(full, units, beta, source.thresholds, covariances, residual)
-    moments = observed_residuals(constructed.values - full.x @ anchor.coefficients.value)
-    response = LatentResponse(full, sampling, anchor, lambda *_: moments, match=False)
-    return _solve_linear(problems, response, regular=False, keep_residuals=True)
+    return _linear_models(
+        given, anchor, units, values - full.x @ anchor.coefficients.value, observed=True
+    )
 
 
-def _solve_separately(
-    problems: Sequence[Problem],
-    fits: Sequence[Estimate],
-    standardise: bool,
-    variance: float | None,
-    sampling: Sampling,
+def _linear_models(
+    given: _Given, anchor: ScaledModel, units: Units, mean: Floats, *, observed: bool
 ) -> CommonScale:
+    *smaller, full = given.problems
+    corrected = given.sampling.corrected
+    response = LatentResponse(full, units, anchor, mean, observed=observed, corrected=corrected)
+    models, regressions, interior = zip(*map(response.submodel, smaller), strict=True)
+    regular = not observed and _regular(given.fits[-1]) and all(interior)
+    solution = CommonScale((*models, anchor), (*models, anchor), regressions, regular, units)
+    return solution.at_variance(given.variance)
+
+
+def _separately(given: _Given, *, standardise: bool) -> CommonScale:
     """Each model's own fit. Across models, the errors come from stacking the clusters' scores."""
+    problems, fits, _, sampling, variance = given
     units = sampling.units(problems[-1])
 
     def models(errors: Sequence[Quantity]) -> tuple[ScaledModel, ...]:
@@ -160,11 +159,9 @@ def _solve_separately(
         own = joint
     else:
         own = models([sampling.error_of(*pair, f"fit {k}") for k, pair in enumerate(pairs)])
-    solution = CommonScale(own, joint, None, all(map(_regular, fits)))
-    if variance is not None:
+    solution = CommonScale(own, joint, None, all(map(_regular, fits)), units)
+    if variance is not None or not standardise:
         return solution.at_variance(variance, each=standardise)
-    if not standardise:
-        return solution
 
     def on_last(group: tuple[ScaledModel, ...], total: Quantity) -> tuple[ScaledModel, ...]:
         return (
@@ -176,3 +173,18 @@ def _solve_separately(
         return replace(solution, models=on_last(own, known(own[-1].variance.total.value)))
     joint = on_last(joint, joint[-1].variance.total)
     return replace(solution, models=(*joint[:-1], own[-1]), joint=joint)
+
+
+_SOLVERS: dict[str, Callable[[_Given], CommonScale]] = {
+    "posterior": _by_posterior,
+    "khb": _by_khb,
+    "y-standardised": partial(_separately, standardise=True),
+    "latent-fixed": partial(_by_construction, "latent-fixed"),
+    "latent-mixed": partial(_by_construction, "latent-mixed"),
+    "naive": partial(_separately, standardise=False),
+}
+METHODS = tuple(_SOLVERS)
+SEPARATE = ("y-standardised", "naive")
+"""The methods that fit every model to the outcome. The others fit only the full one."""
+CONSTRUCTED = ("latent-fixed", "latent-mixed")
+"""Veilahti's methods."""

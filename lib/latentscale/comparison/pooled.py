@@ -1,10 +1,12 @@
 """One comparison's analyses of several completed data sets, as a single `Analysis`."""
 
+from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 
 from latentscale.comparison.analysis import Analysis, Statistic
 from latentscale.comparison.common_scale import CommonScale
@@ -12,6 +14,7 @@ from latentscale.errors import ModelError
 from latentscale.inference.pooled import PooledFit, pooled_fit
 from latentscale.inference.result import Fit
 from latentscale.uncertainty.delta import Quantity, stack
+from latentscale.uncertainty.pooling import pool
 
 
 @dataclass(frozen=True)
@@ -20,14 +23,23 @@ class PooledAnalysis(Analysis):
 
     _: KW_ONLY
     parts: tuple[Analysis, ...]
+    tables: Sequence[pd.DataFrame]
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"tables": ()}  # as for a `PooledFit`
+
+    @property
+    def sets(self) -> tuple[Analysis, ...]:
+        return self.parts
 
     @cached_property
     def full(self) -> PooledFit:
-        return pooled_fit([part.full for part in self.parts])
+        return pooled_fit([part.full for part in self.parts], self.tables)
 
     @cached_property
     def fits(self) -> tuple[Fit, ...]:
-        return tuple(map(pooled_fit, zip(*(part.fits for part in self.parts), strict=True)))
+        models = zip(*(part.fits for part in self.parts), strict=True)
+        return tuple(pooled_fit(own, self.tables) for own in models)
 
     @cached_property
     def solution(self) -> CommonScale:
@@ -38,7 +50,8 @@ class PooledAnalysis(Analysis):
             for group in (first.models, first.joint)
         )
         assert models is not None
-        return replace(first, models=models, joint=joint)
+        regular = all(part.solution.regular for part in self.parts)
+        return replace(first, models=models, joint=joint, regular=regular)
 
     @cached_property
     def replicates(self) -> list[CommonScale]:
@@ -52,19 +65,24 @@ class PooledAnalysis(Analysis):
         return False
 
     def robust(self, cluster: Any) -> Self:
-        return replace(self, parts=tuple(part.robust(cluster) for part in self.parts))
+        return replace(
+            self, parts=tuple(map(Analysis.robust, self.parts, self.full._clusters(cluster)))
+        )
 
     def quantities(self, statistic: Statistic) -> list[Quantity]:
-        found = [statistic(part.solution) for part in self.parts]
-        pooled = self.full.pool(list(map(stack, found)))  # at once, to keep their correlations
-        ends = np.cumsum([one.value.size for one in found[0]])
+        found = statistic(self.parts[0], self.parts[0].solution)
+        # All at once, to keep their correlations.
+        pooled = pool(
+            (stack(part.quantities(statistic)) for part in self.parts), self.full._complete_df
+        )
+        ends = np.cumsum([one.value.size for one in found])
         return [
             pooled[np.arange(end - one.value.size, end).reshape(one.value.shape)]
-            for one, end in zip(found[0], ends, strict=True)
+            for one, end in zip(found, ends, strict=True)
         ]
 
 
-def _all_of(solution: CommonScale) -> list[Quantity]:
+def _all_of(_: Analysis, solution: CommonScale) -> list[Quantity]:
     found: list[Quantity] = []
 
     def kept(one: Quantity) -> Quantity:

@@ -1,16 +1,15 @@
-"""The distribution of the latent response given the data: its moments, and a draw from it.
+"""The distribution of the latent response given the data: its mean, and a draw from it.
 
-A linear mixed model's likelihood is quadratic in y*, so its average over any number of draws of
-y* given y needs only the posterior mean and covariance of r = y* - x'beta. These are integrated:
-the errors in closed form, and the random effects u = root @ v by adaptive quadrature.
+A linear mixed model's likelihood is quadratic in y*, so its average over any number of draws of y*
+given y needs only moments of r = y* - x'beta. The mean is integrated: the errors in closed form,
+and the random effects u = root @ v as the fit integrated them.
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from itertools import product
 
 import numpy as np
-from scipy.special import log_softmax
+from scipy.special import softmax
 
 from latentscale.arrays import Floats
 from latentscale.comparison.latent import (
@@ -18,80 +17,50 @@ from latentscale.comparison.latent import (
     error_draws,
     error_mean,
     error_sign,
-    truncated_moments,
+    truncated_mean,
 )
 from latentscale.estimators import LINKS, Estimate, Problem
 from latentscale.estimators.clusters import Clusters
 from latentscale.estimators.ordinal_likelihood import gauss_hermite
+from latentscale.estimators.problem import nesting
+from latentscale.estimators.several_factors.propagation import posterior_means
 
 _POINTS = {1: (7, 25), 2: (5, 9), 3: (4, 5), 4: (3, 4)}
 """The fewest and the most points per dimension, by the number of random terms."""
-
 _SWEEPS = 100
 
 
-@dataclass(frozen=True)
-class Residuals:
-    """Moments of r. Z holds the random terms of all factors, innermost first."""
+def posterior_residuals(problem: Problem, fitted: Estimate) -> Floats:
+    """(2, n) the means, given y, of each row's random part z'u and of its latent error.
 
-    mean: Floats
-    variance: Floats
-    inner: Floats | None
-    """(J, Q, Q) Cov(Z'r) in each innermost cluster, given the outer random effects."""
-    outer: Floats
-    """(n, K) columns whose products within an outer cluster give the rest of Cov(r)."""
-
-
-def observed_residuals(values: Floats) -> Residuals:
-    """The moments of an r that is known."""
-    return Residuals(values, np.zeros_like(values), None, np.empty((len(values), 0)))
-
-
-def posterior_residuals(
-    problem: Problem, fitted: Estimate, order: tuple[int, ...], z: Floats
-) -> Residuals:
-    """The moments of r given y, for one factor or two nested ones; `z` is (n, Q)."""
-    rows = _Rows(problem, fitted)
-    inner = rows.levels[order[0]]
-    curvature = rows.curvature()
+    They are by quadrature if the fit was. Otherwise they are by expectation propagation, with the
+    error's mean taken as its variance times its score, which is exact for the probit link.
+    """
+    if not fitted.record.by_quadrature:
+        random, scores = posterior_means(problem, fitted)
+        return np.array([random, fitted.residual_variance * scores])
+    rows, order = _Rows(problem, fitted), nesting(problem.factors) or ()
+    inner, curvature = rows.levels[order[0]], rows.curvature()
     spread = np.linalg.inv(inner.information(curvature))
     root = np.linalg.cholesky(spread)
     if len(order) == 1:
-        return rows.integrate(inner, inner.modes, root, np.zeros(len(z)), z)[1]
-
-    outer = rows.levels[order[1]]
-    owners = problem.factors[order[0]].within(outer.clusters.codes)
-    assert owners is not None
-    outers = Clusters(owners)
+        return rows.integrate(inner, inner.modes, root, np.zeros(len(problem.y)))[1]
+    outer, factor = rows.levels[order[1]], problem.factors[order[0]]
+    outers = Clusters(owners := np.asarray(factor.within(outer.clusters.codes)))
+    copies = np.ones(len(owners)) if factor.weights is None else factor.weights
     coupling = inner.clusters.products(curvature[:, None] * inner.design, outer.design)
     pull = spread @ coupling
-    information = outer.information(curvature) - outers.sum(coupling.mT @ pull)
+    information = outer.information(curvature * copies[factor.codes])
+    information -= outers.sum(copies[:, None, None] * coupling.mT @ pull)
     outer_root = np.linalg.cholesky(np.linalg.inv(information))
-
-    logs, parts = [], []
+    logs, means = [], []
     for node, log_weight in outer.nodes():
         step = outer_root @ node
         v, centre = outer.modes + step, inner.modes - np.matvec(pull, step[owners])
-        likelihood, part = rows.integrate(inner, centre, root, outer.effect(v), z)
-        logs.append(log_weight + outers.sum(likelihood) - 0.5 * np.vecdot(v, v))
-        parts.append(part)
-    shares = np.exp(log_softmax(logs, axis=0))
-    by_row = shares[:, outer.clusters.codes]
-    means = np.array([part.mean for part in parts])
-    mean = (by_row * means).sum(axis=0)
-    columns = np.sqrt(by_row) * (means - mean)
-    variance = (by_row * [part.variance for part in parts] + columns**2).sum(axis=0)
-    covariance = (shares[:, owners, None, None] * [part.inner for part in parts]).sum(axis=0)
-    return Residuals(mean, variance, covariance, columns.T)
-
-
-def mean_random_part(problem: Problem, fitted: Estimate) -> Floats:
-    """(n,) the mean of z'u given y, for one factor."""
-    rows = _Rows(problem, fitted)
-    (level,), no_offset = rows.levels, np.zeros(len(problem.y))
-    root = np.linalg.cholesky(np.linalg.inv(level.information(rows.curvature())))
-    _, effects, shares = rows.weigh(level, level.modes, root, no_offset)
-    return level.effect(np.einsum("kj,kjq->jq", shares, effects))
+        likelihood, mean = rows.integrate(inner, centre, root, outer.effect(v))
+        logs.append(log_weight + outers.sum(copies * likelihood) - 0.5 * np.vecdot(v, v))
+        means.append(mean)
+    return np.einsum("kn,kpn->pn", softmax(logs, axis=0)[:, outer.clusters.codes], means)
 
 
 def draw_response(problem: Problem, fitted: Estimate, rng: np.random.Generator) -> Floats:
@@ -149,7 +118,9 @@ class _Level:
     def nodes(self) -> Iterator[tuple[Floats, float]]:
         """Gauss-Hermite nodes, and the logs of their weights over the normal density."""
         terms = self.design.shape[1]
-        nodes, log_weights = gauss_hermite(int(np.clip(self._points, *_POINTS[terms])), terms)
+        nodes, log_weights = gauss_hermite(
+            int(np.clip(self._points, *_POINTS.get(terms, (2, 3)))), terms
+        )
         return zip(nodes.T, log_weights + (nodes**2).sum(axis=0) / 2, strict=True)
 
 
@@ -176,43 +147,22 @@ class _Rows:
         lower, upper = self.bounds(at)
         return self.weights * np.maximum(self.link.score_slopes(upper, lower).sum(axis=0), 0.0)
 
-    def weigh(
+    def integrate(
         self, level: _Level, centre: Floats, root: Floats, offset: Floats
-    ) -> tuple[Floats, list[Floats], Floats]:
-        """Each cluster's log-likelihood but for a constant, and its v and share at each node."""
+    ) -> tuple[Floats, Floats]:
+        """Integrate one factor out, with nodes around `centre`.
+
+        Returns each cluster's log-likelihood, but for a constant, and the (2, n) means.
+        """
         effects, logs = [], []
         for node, log_weight in level.nodes():
             v = centre + root @ node
             likelihood = level.clusters.sum(self.log_probability(offset + level.effect(v)))
             logs.append(log_weight + likelihood - 0.5 * np.vecdot(v, v))
             effects.append(v)
-        likelihood = np.logaddexp.reduce(logs, axis=0)
-        return likelihood, effects, np.exp(logs - likelihood)
-
-    def integrate(
-        self, level: _Level, centre: Floats, root: Floats, offset: Floats, z: Floats
-    ) -> tuple[Floats, Residuals]:
-        """Integrate one factor out, with nodes around `centre`.
-
-        Returns each cluster's log-likelihood, but for a constant, and the moments of r.
-        """
-        clusters, (likelihood, effects, shares) = (
-            level.clusters,
-            self.weigh(level, centre, root, offset),
-        )
-        weighted = self.weights[:, None] * z
-        first, second, within = np.zeros((3, len(z)))
-        products = np.zeros((clusters.count, z.shape[1], z.shape[1]))
-        for v, share in zip(effects, shares, strict=True):
-            random, by_row = offset + level.effect(v), share[clusters.codes]
-            error, variance = truncated_moments(self.link, *self.bounds(random))
-            mean = random + self.sign * error - self.centre
-            first += by_row * mean
-            second += by_row * mean**2
-            within += by_row * variance
-            sums = clusters.sum(weighted * mean[:, None])
-            products += share[:, None, None] * sums[:, :, None] * sums[:, None]
-        sums = clusters.sum(weighted * first[:, None])
-        products += clusters.products(weighted, within[:, None] * z)
-        products -= sums[:, :, None] * sums[:, None]
-        return likelihood, Residuals(first, second - first**2 + within, products, z[:, :0])
+        likelihood, means = np.logaddexp.reduce(logs, axis=0), np.zeros((2, len(offset)))
+        for v, share in zip(effects, np.exp(logs - likelihood), strict=True):
+            random = offset + level.effect(v)
+            error = self.sign * truncated_mean(self.link, *self.bounds(random)) - self.centre
+            means += share[level.clusters.codes] * np.array([random, error])
+        return likelihood, means

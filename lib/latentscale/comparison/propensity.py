@@ -9,14 +9,12 @@ import numpy as np
 from latentscale.arrays import Floats
 from latentscale.comparison import latent
 from latentscale.comparison.embedding import innermost_first
-from latentscale.comparison.posterior import mean_random_part
+from latentscale.comparison.posterior import posterior_residuals
 from latentscale.errors import ModelError
 from latentscale.estimators import LINKS, Estimate, Problem, estimate
 from latentscale.estimators.clusters import Clusters
-from latentscale.estimators.integrators import propagates
 from latentscale.estimators.linear import LinearModel
 from latentscale.estimators.results import linear_predictor
-from latentscale.estimators.several_factors.propagation import posterior_means
 
 Adjustment = Literal["fixed", "mixed"]
 
@@ -89,9 +87,7 @@ def fitted_predictor(problem: Problem, fitted: Estimate) -> Floats:
     """
     if fitted.loglik is None or not problem.factors:
         return linear_predictor(problem, fitted, fitted.modes)
-    if len(problem.factors) == 1 and not propagates(problem, None):
-        return linear_predictor(problem, fitted) + mean_random_part(problem, fitted)
-    return linear_predictor(problem, fitted) + posterior_means(problem, fitted)[0]
+    return linear_predictor(problem, fitted) + posterior_residuals(problem, fitted)[0]
 
 
 def adjuster(problem: Problem, adjustment: Adjustment) -> Callable[[Floats], Floats]:

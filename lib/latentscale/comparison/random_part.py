@@ -12,21 +12,20 @@ from latentscale.arrays import Floats
 from latentscale.comparison.embedding import Embedding
 from latentscale.estimators import Problem
 from latentscale.estimators.whitening import whitening
-from latentscale.uncertainty.delta import Quantity, known, stack
+from latentscale.uncertainty.delta import Quantity
 
 
 class Variances:
-    """The random part of `problem`, within that of `full`, whose factors nest in `order`."""
+    """The random part of `problem`, within that of `full`."""
 
-    def __init__(
-        self, problem: Problem, full: Problem, order: Sequence[int], embedding: Embedding
-    ) -> None:
-        weights = full.average_weights
-        shares, hosts = weights / weights.sum(), [full.factors[host] for host in embedding.hosts]
-        self._sizes = [full.factors[position].z.shape[1] for position in order]
-        self._levels = [order.index(host) for host in embedding.hosts]
+    def __init__(self, problem: Problem, full: Problem, embedding: Embedding) -> None:
+        shares, hosts = full.average_shares, [full.factors[host] for host in embedding.hosts]
+        self._sizes = [factor.z.shape[1] for factor in full.factors]
+        self._levels = embedding.hosts
         self._free = [factor.free for factor in problem.factors]
-        self._cluster_sizes = [weights.sum() / factor.n_clusters for factor in problem.factors]
+        self._cluster_sizes = [
+            full.frequencies.sum() / factor.n_clusters for factor in problem.factors
+        ]
         self._whiteners = [whitening(factor.z, shares, factor.blocks) for factor in problem.factors]
         self._maps = [
             np.linalg.solve(whitening(host.z, shares, host.blocks), mapping @ own)
@@ -79,12 +78,6 @@ class Variances:
             [changes[np.eye(len(free), dtype=bool)[free]].sum(axis=0) for changes, free in pairs],
             0.0,
         )
-
-    def coordinates(self, covariances: Sequence[Quantity], directions: Floats) -> Quantity:
-        """The error of the full model's covariances along its own `directions`."""
-        inward = sorted(range(len(covariances)), key=self._levels.__getitem__)
-        flat = stack([*(covariances[position] for position in inward), known(0.0)])
-        return flat.dot(np.linalg.pinv(directions.T))
 
     def reported(
         self, covariances: Sequence[Floats], residual: float, error: Quantity

@@ -5,9 +5,9 @@ from typing import Any
 
 import pandas as pd
 
-from latentscale.comparison.decomposition import variance_components
 from latentscale.comparison.methods import CONSTRUCTED
 from latentscale.comparison.tables import ComparedModels
+from latentscale.comparison.variance_changes import variance_components
 from latentscale.data.columns import as_list
 from latentscale.inference.report import fit_facts
 from latentscale.inference.summary import Summary, format_number, formatted, jsonable

@@ -15,6 +15,7 @@ from latentscale.comparison.methods import CONSTRUCTED, propensity
 from latentscale.comparison.posterior import draw_response
 from latentscale.comparison.propensity import Propensity
 from latentscale.comparison.scale_factors import scale_factors
+from latentscale.comparison.variance_changes import variance_changes
 from latentscale.data.design import Design
 from latentscale.errors import ModelError
 from latentscale.inference.drawing import expand
@@ -22,6 +23,7 @@ from latentscale.inference.result import Fit
 from latentscale.inference.variance import each_part
 from latentscale.uncertainty.delta import Quantity
 from latentscale.uncertainty.intervals import interval_columns, wald_limits
+from latentscale.uncertainty.scale_unit import tested
 
 
 class ComparedModels:
@@ -49,7 +51,7 @@ class ComparedModels:
     @property
     def df(self) -> pd.DataFrame:
         """The degrees of freedom of `bse`."""
-        return self._by_model("coefficients", lambda quantity: quantity.df)
+        return self._by_model("coefficients", lambda quantity: tested(quantity).df)
 
     @property
     def thresholds(self) -> pd.DataFrame:
@@ -137,7 +139,8 @@ class ComparedModels:
         """Split a term's effect in the `first` model into a direct and an indirect part.
 
         The mediators are the terms that the `second` model adds; terms in both are covariates.
-        A term of several columns, such as a factor, gets a block of rows for each.
+        A term of several columns, such as a factor, gets a block of rows for each. If the term
+        interacts with a mediator, its direct effect is the average over the mediator's values.
 
         An indirect effect is a product of two estimates, whose distribution is skewed. With
         clusters, small-sample inference allows for that, so its interval is not symmetric.
@@ -146,6 +149,7 @@ class ComparedModels:
         ----------
         detail : bool
             Add each mediator's part ("via m") and the share mediated, with Fieller's interval.
+            All the terms that read one mediator, such as `m` and `x:m`, make one part.
             The parts sum to the indirect effect. If the two models weight the clusters
             differently enough to leave a remainder, as when their random terms differ, it has
             the row "reweighting". Separately fitted models ("naive" and "y-standardised") have
@@ -172,11 +176,11 @@ class ComparedModels:
     ) -> pd.DataFrame:
         """Each variance component and the latent R-squared in two models, and their change.
 
-        The delta method does not hold with a variance on its boundary, for quasi-likelihood, or
-        for Veilahti's methods. The intervals then come from a cluster bootstrap or, as
-        crossed factors, surveys and imputations have none, are only rough.
+        A change is about the square of an effect, so its interval is not symmetric. Intervals come
+        from a cluster bootstrap, where the data allow one, for Veilahti's methods, and for separate
+        fits or different random terms with a variance on its boundary or by quasi-likelihood.
         """
-        return decomposition.variance_changes(self.analysis, self._pair(first, second), alpha)
+        return variance_changes(self.analysis, self._pair(first, second), alpha)
 
     def scale_factors(self) -> pd.DataFrame:
         """Veilahti's factors that would carry each model's own fit onto the common scale.
@@ -189,6 +193,9 @@ class ComparedModels:
                 "Scale factors set each fit against a linear model of y*, which "
                 f'method="{self.method}" lacks. Use the default method.'
             )
+        if self.full.imputations:
+            tables = [ComparedModels(part).scale_factors() for part in self.analysis.sets]
+            return sum(tables[1:], tables[0]) / len(tables)
         total, columns = float(self._solution.models[-1].variance.total.value), []
         for fit, model in zip(self.fits, self._solution.models, strict=True):
             covariances = tuple(covariance.value for covariance in model.covariances)

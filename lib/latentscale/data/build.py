@@ -10,6 +10,7 @@ from formulaic.parser.types import Factor, Term
 
 from latentscale import limits
 from latentscale.arrays import Floats
+from latentscale.data.bases import State
 from latentscale.data.cases import CompleteCases, as_frame, select_rows
 from latentscale.data.columns import Role, as_list, clean_column, to_numbers
 from latentscale.data.design import Design
@@ -27,12 +28,13 @@ from latentscale.data.formula import (
 )
 from latentscale.data.groups import code_groups
 from latentscale.data.identification import check_not_fixed
-from latentscale.data.imputations import check_not_stacked
+from latentscale.data.imputations import check_alike, for_each_set
 from latentscale.data.io.labels import value_labels, variable_labels
-from latentscale.data.matrices import Coding, check_rank, code_terms, evaluate
+from latentscale.data.matrices import Coding, check_rank, code_terms, evaluate, learn
 from latentscale.data.missing import missing_codes
 from latentscale.data.outcome import Outcome, check_not_shares, code_outcome
 from latentscale.data.parts import FittedPart, PartOf, fit_part, group_of, with_parts_quoted
+from latentscale.data.stacks import check_not_stacked
 from latentscale.data.survey import SurveyColumns
 from latentscale.errors import LimitError, ModelError
 from latentscale.estimators import Family, Problem
@@ -55,6 +57,12 @@ class _Shared(NamedTuple):
     parts: dict[str, FittedPart]
     variable_labels: dict[str, str]
     value_labels: dict[str, dict[Any, str]]
+    models: list[tuple[str, ParsedFormula, Terms]]
+    """Each formula, parsed, and its nominal terms."""
+    factors: list[Factor]
+    survey: SurveyColumns | None
+    counts: Floats
+    """(n,) what each row counts for in the means and bases that make the columns."""
 
 
 @takes_options
@@ -76,12 +84,37 @@ def build_designs(
     data : DataFrame
     **options
     """
+    return designs_of_sets(formulas, [data], **options)[0]
+
+
+def designs_of_sets(
+    formulas: Sequence[str], sets: Sequence[Any], **options: Any
+) -> list[list[Design]]:
+    """`build_designs` for each data set. All have the same centres, bases and origins."""
+    prepared = for_each_set(lambda data: _prepare(formulas, data, options), sets)
+    counts, state = [one.counts for one in prepared], State()
+    if len(sets) > 1 or options["weights"] or options["survey"]:
+        state = learn(prepared[0].factors, [one.cases.columns for one in prepared], counts)
+    designs = for_each_set(lambda one: _designs(one, state), prepared)
+    for alike in zip(*designs, strict=True):
+        check_alike(alike)
+    if not prepared[0].scaled:
+        return designs
+    scales = [scale for own in designs if (scale := own[-1].problem.scale) is not None]
+    origin = _scale_origin(np.vstack(scales), np.concatenate(counts))
+    return [[one.with_scale_origin(origin) for one in own] for own in designs]
+
+
+def _prepare(formulas: Sequence[str], data: Any, options: Mapping[str, Any]) -> _Shared:
+    """Parse the formulas, and clean the columns that they read."""
     family: Any = options["family"]
     order, weights = options["order"], options["weights"]
     _check_options(formulas, family, weights)
     identity = (family, options["link"]) == ("linear", "identity")
     link = Problem.link if identity else link_named(options["link"]).name
-    check_not_stacked(data := as_frame(data))
+    if family == "linear" and link != Problem.link:
+        raise ModelError(f'A linear model has no link, so link="{link}" would do nothing.')
+    data = as_frame(data)
     found: dict[str, PartOf] = {}
     models = [
         parse_formula(with_parts_quoted(quote_names(one, data.columns), found)) for one in formulas
@@ -106,7 +139,7 @@ def build_designs(
     for name, part in found.items():
         roles.pop(name, None)
         roles[part.variable] = "measure"
-        roles.setdefault(groups[name], "group")
+        roles |= {column: "group" for column in groups[name] if column not in roles}
     if family == "linear" and order is None:
         roles |= dict.fromkeys(response, "measure")
     for name in (name for model in models for part in model.random for name in part.group):
@@ -116,6 +149,7 @@ def build_designs(
     if weights is not None:
         roles[weights] = "measure"
 
+    check_not_stacked(data, response, roles, random)
     # To list a category in `order` is to ask for it.
     ordered = response if order is not None and is_column(models[0].outcome) else ()
     missing = missing_codes(options["missing"], data)
@@ -124,29 +158,33 @@ def build_designs(
         raise ModelError("Give weights= for frequencies or survey= for sampling weights, not both.")
     cases = select_rows(data, roles, missing, weights, ordered, survey.wanted if survey else None)
     counts = cases.columns[weights] if weights else np.ones(len(cases.positions))
-    counts = survey.overall(cases.positions)[""] if survey else counts
+    counts = survey.counts(cases.positions) if survey else counts
     parts = {
         name: fit_part(part, groups[name], cases.columns, counts) for name, part in found.items()
     }
     for name, one in parts.items():
-        cases.columns[name] = one.values(cases.columns[one.variable], cases.columns[one.group])
+        cases.columns[name] = one.values(
+            cases.columns[one.variable], [cases.columns[column] for column in one.group]
+        )
     labels = value_labels(data, models[0].outcome.expr)
     outcome = _outcome(models[0].outcome, data, cases, family, order, labels, weights)
     labels = {code: text for code, text in labels.items() if code in outcome.categories}
     codes = {name: value_labels(data, name) for name in roles}
-    shared = _Shared(
-        cases, outcome, labels, link, weights, scaled, parts, variable_labels(data), codes
-    )
-    designs = [_assemble(*one, shared) for one in zip(formulas, models, relaxed, strict=True)]
-    if survey is None:
+    return _Shared(
+        cases, outcome, labels, link, weights, scaled, parts, variable_labels(data), codes,
+        list(zip(formulas, models, relaxed, strict=True)), factors, survey, counts,
+    )  # fmt: skip
+
+
+def _designs(shared: _Shared, state: State) -> list[Design]:
+    designs = [_assemble(*one, shared, state) for one in shared.models]
+    if (survey := shared.survey) is None:
         return designs
-    units = survey.design(cases.positions, designs[-1].groups, designs[-1].problem.factors)
-    return [
-        replace(
-            one, problem=survey.weighted(one.problem, cases.positions, one.groups), survey=units
-        )
-        for one in designs
-    ]
+    rows = shared.cases.positions
+    models = [survey.weighted(one.problem, rows, one.groups) for one in designs]
+    units = survey.design(rows, designs[-1].groups, models[-1])
+    pairs = zip(designs, models, strict=True)
+    return [replace(one, problem=model.problem, survey=units) for one, model in pairs]
 
 
 def _check_options(formulas: Any, family: Any, weights: Any) -> None:
@@ -221,8 +259,10 @@ def _outcome(
     return outcome
 
 
-def _assemble(formula: str, model: ParsedFormula, relaxed: Terms, shared: _Shared) -> Design:
-    cases, outcome, labels, link, weights, scaled, parts, names, codes = shared
+def _assemble(
+    formula: str, model: ParsedFormula, relaxed: Terms, shared: _Shared, state: State
+) -> Design:
+    cases, outcome, labels, link, weights, scaled, parts, names, codes, *_ = shared
     n_rows, ordinal = len(cases.positions), outcome.family == "ordinal"
     if relaxed and not ordinal:
         raise ModelError(f"nominal needs an ordinal outcome, but this model is {outcome.family}.")
@@ -231,7 +271,7 @@ def _assemble(formula: str, model: ParsedFormula, relaxed: Terms, shared: _Share
     # one formula. Thresholds stand in for the intercept, whether or not the formula has one.
     terms = dict.fromkeys((*((INTERCEPT,) if ordinal else ()), *model.fixed, *relaxed))
     coding, matrix = code_terms(
-        tuple(sorted(terms, key=lambda term: term.degree)), cases.columns, n_rows, counts
+        tuple(sorted(terms, key=lambda term: term.degree)), cases.columns, n_rows, state
     )
     fixed = [term for term in coding.terms if term not in relaxed]
     columns, fixed_spans = _layout(coding, fixed[1:] if ordinal else fixed)
@@ -249,11 +289,8 @@ def _assemble(formula: str, model: ParsedFormula, relaxed: Terms, shared: _Share
     else:
         check_rank(matrix, coding.names, constant=None)
 
-    scale_coding, scale, scale_origin = None, None, np.zeros(0)
-    if scaled:
-        scale_coding, scale, scale_origin = _scale(scaled, cases, counts, width)
-
-    coded = code_groups(model.random, cases.columns, n_rows, counts)
+    scale_coding, scale = _scale(scaled, cases, state, width) if scaled else (None, None)
+    coded = code_groups(model.random, cases.columns, n_rows, counts, state)
     groups = tuple(group for group, _ in coded)
     codings = (coding, scale_coding, *(own for group in groups for own in group.codings))
     predictors = tuple(dict.fromkeys(name for own in codings if own for name in own.variables))
@@ -289,7 +326,7 @@ def _assemble(formula: str, model: ParsedFormula, relaxed: Terms, shared: _Share
         cases=cases,
         coding=coding,
         scale_coding=scale_coding,
-        scale_origin=scale_origin,
+        scale_origin=np.zeros(0),
         survey=None,
         parts={name: part for name, part in parts.items() if name in predictors},
         variable_labels={name: names[name] for name in cases.columns if name in names},
@@ -297,25 +334,26 @@ def _assemble(formula: str, model: ParsedFormula, relaxed: Terms, shared: _Share
     )
 
 
-def _scale(
-    terms: Terms, cases: CompleteCases, counts: Any, width: int
-) -> tuple[Coding, Floats, Floats]:
-    """The coding of the scale of a model with `width` other columns, its matrix and its origin.
-
-    The error's SD is fixed at the origin. Were that far from the data, as an age of zero is, every
-    coefficient would carry the uncertainty of reaching it, and lose its test's power.
-    """
-    coding, matrix = code_terms((INTERCEPT, *terms), cases.columns, len(cases.positions), counts)
+def _scale(terms: Terms, cases: CompleteCases, state: State, width: int) -> tuple[Coding, Floats]:
+    """The coding of the scale of a model with `width` other columns, and its matrix."""
+    coding, matrix = code_terms((INTERCEPT, *terms), cases.columns, len(cases.positions), state)
     check_rank(matrix := matrix[:, 1:], coding.names[1:], constant="the link's own scale")
     if (width + 1) * len(coding.names) > 2 * limits.MAX_COLUMNS:
         raise LimitError(
             f"With {matrix.shape[1]} columns in scale=, the model may have "
             f"{2 * limits.MAX_COLUMNS // len(coding.names) - 1} others, and has {width}."
         )
+    return coding, matrix
+
+
+def _scale_origin(matrix: Floats, counts: Floats) -> Floats:
+    """Where the error's SD is fixed: at zero, or at the mean of a number that is far from zero.
+
+    Else every coefficient would carry the uncertainty of reaching a row such as one of age zero.
+    """
     mean = np.average(matrix, axis=0, weights=counts)
     far = mean**2 > _FAR**2 * np.average((matrix - mean) ** 2, axis=0, weights=counts)
-    origin = np.where(far & ~np.isin(matrix, (0, 1)).all(axis=0), mean, 0.0)
-    return coding, matrix - origin, origin
+    return np.where(far & ~np.isin(matrix, (0, 1)).all(axis=0), mean, 0.0)
 
 
 def _layout(

@@ -1,6 +1,6 @@
 """A model as arrays, with the names that go with them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
 from typing import Any
@@ -111,7 +111,7 @@ class Design:
     @property
     def event(self) -> Any:
         """The category whose probability a binary model describes; otherwise None."""
-        return self.categories[1] if self.problem.family == "binary" else None
+        return self.categories[1] if self.problem.is_binary else None
 
     @property
     def positions(self) -> Ints:
@@ -131,7 +131,7 @@ class Design:
     @property
     def threshold_names(self) -> list[str]:
         """Each threshold, named by the categories on either side, as `2|3`."""
-        ordinal = self.problem.family == "ordinal"
+        ordinal = self.problem.has_thresholds
         return [f"{low}|{high}" for low, high in pairwise(self.categories) if ordinal]
 
     @property
@@ -149,6 +149,11 @@ class Design:
             if isinstance(values, pd.Categorical):
                 columns[name] = values.remove_unused_categories()
         return pd.DataFrame(columns, index=self.cases.index)
+
+    def with_scale_origin(self, origin: Floats) -> "Design":
+        """The design with `origin` taken from the columns of its scale, which so far had none."""
+        problem = replace(self.problem, scale=self.problem.scale - origin)  # type: ignore[operator]
+        return replace(self, problem=problem, scale_origin=origin)
 
     def same_rows(self, other: "Design") -> bool:
         """Whether two designs rest on the same observations, in any order.
@@ -223,12 +228,12 @@ class Design:
     def _new_predictor(self, data: pd.DataFrame, name: str) -> Column:
         """A column of the kind, and with the levels, that it had in the fitted data."""
         if (part := self.parts.get(name)) and name not in data.columns:
-            if part.group not in data.columns:
+            if lacking := [column for column in part.group if column not in data.columns]:
                 raise DataError(
-                    f"{name} needs the column {part.group!r}, or a column of its own name."
+                    f"{name} needs the column {listing(lacking)}, or a column of its own name."
                 )
             own = self._new_predictor(data, part.variable)
-            return part.values(own, self._new_column(data, part.group))
+            return part.values(own, [self._new_column(data, column) for column in part.group])
         if isinstance(self.cases.columns[name], np.ndarray):
             series = get_series(data, name)
             if isinstance(series.dtype, pd.CategoricalDtype):

@@ -9,6 +9,7 @@ import pandas as pd
 
 from latentscale import limits
 from latentscale.arrays import Floats, Ints
+from latentscale.data.bases import State
 from latentscale.data.columns import Column, to_numbers
 from latentscale.data.formula import RandomPart
 from latentscale.data.identification import check_covariances
@@ -49,13 +50,18 @@ class Grouping:
 
     def codes(self, columns: Mapping[str, Column]) -> Ints:
         """(n,) cluster of other rows, or `UNSEEN`."""
-        known, given = [], []
-        for name, key in zip(self.variables, self.keys, strict=True):
-            levels = key.unique()
-            known.append(levels.get_indexer(key))
-            given.append(match_levels(columns[name], levels))
-        found = pd.MultiIndex.from_arrays(known).get_indexer(pd.MultiIndex.from_arrays(given))
-        return found.astype(np.int64)
+        return match_clusters([columns[name] for name in self.variables], self.keys)
+
+
+def match_clusters(columns: Sequence[Column], keys: Sequence[pd.Index]) -> Ints:
+    """(n,) each row's cluster among those that have these `keys`, or `UNSEEN`."""
+    known, given = [], []
+    for column, key in zip(columns, keys, strict=True):
+        levels = key.unique()
+        known.append(levels.get_indexer(key))
+        given.append(match_levels(column, levels))
+    found = pd.MultiIndex.from_arrays(known).get_indexer(pd.MultiIndex.from_arrays(given))
+    return found.astype(np.int64)
 
 
 def match_levels(values: Column, levels: pd.Index) -> Ints:
@@ -70,13 +76,17 @@ def match_levels(values: Column, levels: pd.Index) -> Ints:
 
 
 def code_groups(
-    parts: Sequence[RandomPart], columns: Mapping[str, Column], n_rows: int, weights: Floats | None
+    parts: Sequence[RandomPart],
+    columns: Mapping[str, Column],
+    n_rows: int,
+    weights: Floats | None,
+    state: State,
 ) -> list[tuple[Grouping, Factor]]:
     """One factor per distinct group. Its separate parts become uncorrelated blocks."""
     by_group: dict[frozenset[str], list[RandomPart]] = {}
     for part in parts:
         by_group.setdefault(frozenset(part.group), []).append(part)
-    coded = [_code_group(own, columns, n_rows, weights) for own in by_group.values()]
+    coded = [_code_group(own, columns, n_rows, weights, state) for own in by_group.values()]
     for (first, one), (second, other) in combinations(coded, 2):
         if set(first.terms) & set(second.terms) and one.same_clusters(other):
             raise DataError(
@@ -87,11 +97,15 @@ def code_groups(
 
 
 def _code_group(
-    parts: Sequence[RandomPart], columns: Mapping[str, Column], n_rows: int, weights: Floats | None
+    parts: Sequence[RandomPart],
+    columns: Mapping[str, Column],
+    n_rows: int,
+    weights: Floats | None,
+    state: State,
 ) -> tuple[Grouping, Factor]:
     variables = parts[0].group
     name = ":".join(variables)
-    codes, keys = _clusters([columns[variable] for variable in variables])
+    codes, keys = clusters_of([columns[variable] for variable in variables])
     if len(keys[0]) == 1:
         raise DataError(
             f"The group {name!r} has only one cluster in the rows used, so there is no variance "
@@ -104,7 +118,7 @@ def _code_group(
         )
 
     codings, matrices = zip(
-        *(code_terms(part.terms, columns, n_rows, weights) for part in parts), strict=True
+        *(code_terms(part.terms, columns, n_rows, state) for part in parts), strict=True
     )
     terms = tuple(term for coding in codings for term in coding.names)
     if len(terms) > limits.MAX_RANDOM_TERMS:
@@ -135,7 +149,7 @@ def _code_group(
     return Grouping(name, variables, terms, keys, codings), factor
 
 
-def _clusters(columns: Sequence[Column]) -> tuple[Ints, tuple[pd.Index, ...]]:
+def clusters_of(columns: Sequence[Column]) -> tuple[Ints, tuple[pd.Index, ...]]:
     """Number the combinations that occur, in sorted order."""
     codes, levels = _factorise(columns[0])
     keys = [levels]

@@ -1,35 +1,35 @@
 """Several completed data sets, as a list or stacked in one table."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from operator import ne
-from typing import Any
+from typing import Any, TypeVar
 
 import pandas as pd
 
 from latentscale import limits
 from latentscale.data.cases import as_frame, get_series
 from latentscale.data.design import Design
-from latentscale.errors import DataError, LimitError, ModelError
+from latentscale.errors import DataError, LatentScaleError, LimitError, ModelError
 from latentscale.messages import listing
+from latentscale.progress import tracked
 
-_SET_NUMBERS = (".imp", "_mi_m", "Imputation_", "_Imputation_")
-"""What mice, Stata, SPSS and SAS call the column that numbers the data sets."""
-
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 _SWAPS = 0.25  # of its rows, in which an imputed column may differ yet keep its counts by chance
 
 
-def completed_sets(data: Any, column: str | None) -> list[pd.DataFrame] | None:
-    """The data sets; None for ordinary data.
+def completed_sets(data: Any, column: str | None) -> list[pd.DataFrame]:
+    """The data sets, of which ordinary data are the only one.
 
     R, Stata and SPSS can stack the original data above the others, as number 0. That is left out.
     """
     if isinstance(data, list | tuple):
         if column is not None:
             raise ModelError("imputations= names a column of one stacked table. A list needs none.")
-        sets = given = list(map(as_frame, data))
+        sets = given = [as_frame(one).copy(deep=False) for one in data]
     elif column is None:
-        return None
+        return [data]
     elif not isinstance(column, str):
         raise ModelError("Give imputations as the name of the column that numbers the data sets.")
     else:
@@ -53,18 +53,24 @@ def completed_sets(data: Any, column: str | None) -> list[pd.DataFrame] | None:
     return sets
 
 
-def check_not_stacked(data: pd.DataFrame) -> None:
-    """Refuse to take several completed data sets for one large sample."""
-    for name in _SET_NUMBERS:
-        if name in data.columns and get_series(data, name).nunique() > 1:
-            raise DataError(
-                f"Column {name!r} numbers several imputed data sets. Pool them with "
-                f'imputations="{name}", or drop the column to fit all the rows as one sample.'
-            )
+def for_each_set(work: Callable[[Item], Result], sets: Sequence[Item]) -> list[Result]:
+    """The same work on each completed data set. If there are several, an error says in which."""
+    if len(sets) == 1:
+        return [work(sets[0])]
+    results: list[Result] = []
+    try:
+        for one in tracked(sets, "Completed data sets", len(sets)):
+            results.append(work(one))
+    except LatentScaleError as error:
+        raise type(error)(f"In data set {len(results) + 1} of {len(sets)}: {error}") from None
+    return results
 
 
 def check_alike(designs: Sequence[Design]) -> None:
     """Refuse one model's designs unless their parameters, clusters and gaps are the same."""
+
+    if len(designs) == 1:
+        return
 
     def shape(design: Design) -> dict[str, Any]:
         groups = {group.name: (group.terms, group.levels.tolist()) for group in design.groups}
@@ -92,8 +98,27 @@ def check_alike(designs: Sequence[Design]) -> None:
                     f"Data sets 1 and {number} have different {what}, so their results cannot be "
                     "pooled. Impute only values that can occur, and merge rare ones."
                 )
-        if ((designs[0].scale_origin == 0) != (design.scale_origin == 0)).any():
-            raise DataError("The data sets' scales have different origins. Use center() in scale=.")
+
+
+def own_columns(
+    column: Any, tables: Sequence[pd.DataFrame], designs: Sequence[Design]
+) -> list[Any]:
+    """A column for each data set, from its name or from that column of one set, or of the stack."""
+    known = (None, *designs[0].variables, *(group.name for group in designs[0].groups))
+    if (column is None or isinstance(column, str)) and column in known:
+        return [column] * len(designs)
+    name = column if isinstance(column, str) else getattr(column, "name", None)
+    if tables and all(name in table for table in tables):
+        own = [get_series(table, str(name)) for table in tables]
+        if name is column or len(column) > len(own[0]) or any(map(column.equals, own)):
+            return own
+    apart = not designs[0].cases.index.isin(designs[1].cases.index).any()
+    if not (isinstance(column, str) or apart or rows_line_up(designs)):
+        raise DataError(
+            "The data sets' rows do not line up, so one column cannot serve them all. Give each "
+            "data set that column, and name it."
+        )
+    return [column] * len(designs)
 
 
 def rows_line_up(designs: Sequence[Design]) -> bool:

@@ -4,6 +4,7 @@ import re
 import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from copy import deepcopy
 from dataclasses import dataclass
 from functools import partial
 from math import prod
@@ -15,10 +16,10 @@ from formulaic import ModelSpec, SimpleFormula
 from formulaic.errors import DataMismatchWarning
 from formulaic.parser.types import Factor, Term
 from formulaic.transforms import TRANSFORMS, C
-from formulaic.utils.stateful_transforms import stateful_eval
+from formulaic.utils.stateful_transforms import stateful_eval, stateful_transform
 
-from latentscale import limits
 from latentscale.arrays import Floats
+from latentscale.data.bases import LEARNING, State, weighted_transforms
 from latentscale.data.columns import Column
 from latentscale.data.expressions import (
     counted,
@@ -30,14 +31,14 @@ from latentscale.data.expressions import (
 )
 from latentscale.data.formula import INTERCEPT, Terms, categorical_column, term_name, variables_of
 from latentscale.data.levels import check_levels, check_width
-from latentscale.errors import DataError, LatentScaleError, LimitError, ModelError
+from latentscale.errors import DataError, EmptyCellError, LatentScaleError, ModelError
 from latentscale.messages import first_line, listing, plain
 
 _ALIASED = 1e-12
 """A column is aliased if those before it leave less than this share of its variance."""
 
 _BLOCK = 32_768
-_LEARNS = re.compile(r"\b(?:bs|cc|cr|cs|poly|center|scale|standardize)\(")
+_LEARNS = re.compile(rf"\b(?:{'|'.join(LEARNING)})\(")
 
 
 @dataclass(frozen=True)
@@ -76,9 +77,9 @@ class Coding:
 
 
 def code_terms(
-    terms: Terms, columns: Mapping[str, Column], n_rows: int, weights: Floats | None = None
+    terms: Terms, columns: Mapping[str, Column], n_rows: int, state: State
 ) -> tuple[Coding, Floats]:
-    """The design matrix of the terms, and the way to build it again."""
+    """The design matrix of the terms, and the way to build it again. For `state`, see `learn`."""
     factors = [factor for term in terms if term != INTERCEPT for factor in term.factors]
     used = {name: columns[name] for name in variables_of(factors, columns)}
     _check_names(factors, used)
@@ -96,7 +97,7 @@ def code_terms(
         SimpleFormula(map(evaluable, terms), _ordering="none"),
         output="numpy",
         na_action="ignore",
-        transform_state={} if weights is None else _weighted_state(factors, used, weights),
+        transform_state=deepcopy(state),
     )
     spec, matrix = _materialise(spec, terms, used, n_rows)
     check_width(matrix.shape[1] - (INTERCEPT in terms), "The model")
@@ -105,9 +106,7 @@ def code_terms(
     return Coding(terms, _column_names(spec, terms), spans, tuple(used), spec, unrepeatable), matrix
 
 
-def sum_coded(
-    coding: Coding, columns: Mapping[str, Column], n_rows: int, weights: Floats | None
-) -> dict[str, Floats]:
+def sum_coded(coding: Coding, columns: Mapping[str, Column], n_rows: int) -> dict[str, Floats]:
     """Per term, the rows that take the coefficients to its own under contrasts that sum to zero.
 
     A term that no factor interacts with keeps its coefficients, which are zero when those are.
@@ -123,7 +122,8 @@ def sum_coded(
     terms = tuple(Term(map(recoded, term.factors)) for term in coding.terms)
     spans, change = coding.spans, np.eye(len(coding.names))
     if any(new.degree > 1 and new != old for new, old in zip(terms, coding.terms, strict=True)):
-        summed, matrix = code_terms(terms, columns, n_rows, weights)
+        assert coding.spec is not None
+        summed, matrix = code_terms(terms, columns, n_rows, coding.spec.transform_state)
         fitted = coding.matrix(columns, n_rows)
         sizes, fitted_sizes = (np.linalg.norm(one, axis=0) for one in (matrix, fitted))
         change = np.linalg.lstsq(matrix / sizes, fitted / fitted_sizes)[0]
@@ -135,7 +135,7 @@ def sum_coded(
 def evaluate(factor: Factor, columns: Mapping[str, Column]) -> pd.Series:
     """The values of an expression such as `I(score > 3)`."""
     with _explained(factor.expr):
-        values = _evaluated(factor, columns, slice(None), {})
+        values = _evaluated(factor, columns, {}, {})
         values = pd.Series(getattr(values, "__wrapped__", values))
     if (
         len(values) != len(next(iter(columns.values())))
@@ -185,29 +185,26 @@ def _products(terms: Terms, columns: Mapping[str, Column], n_rows: int) -> Float
     return matrix
 
 
-def _weighted_state(
-    factors: Iterable[Factor], columns: Mapping[str, Column], weights: Floats
-) -> dict[str, Any]:
-    """The centres, scales and knots of the rows that frequency weights stand for."""
-    state: dict[str, Any] = {}
+def learn(
+    factors: Iterable[Factor], sets: Sequence[Mapping[str, Column]], weights: Sequence[Floats]
+) -> State:
+    """The centres, scales and knots of one or more data sets, whose rows have these weights."""
+    state: State = {}
     for factor in dict.fromkeys(factors):
-        if is_column(factor) or not _LEARNS.search(factor.expr):
-            continue
-        if weights.sum() > limits.MAX_SIMULATED_ROWS:
-            raise LimitError(
-                f"With weights, {factor.expr} is worked out on all {weights.sum():,.0f} "
-                f"observations, and the limit is {limits.MAX_SIMULATED_ROWS:,}. Make it a column "
-                "of the data."
-            )
-        rows = np.repeat(np.arange(len(weights)), weights.round().astype(np.int64))
-        with _explained(factor.expr):
-            _evaluated(factor, columns, rows, state)
+        if not is_column(factor) and _LEARNS.search(factor.expr):
+            stacked = {
+                name: pd.concat([pd.Series(one[name]) for one in sets], ignore_index=True)
+                for name in variables_of([factor], sets[0])
+            }
+            with _explained(factor.expr):
+                transforms = weighted_transforms(np.concatenate(weights) / len(sets))
+                _evaluated(factor, stacked, state, transforms)
     return state
 
 
-def _evaluated(factor: Factor, columns: Mapping[str, Column], rows: Any, state: dict) -> Any:
-    used = {name: pd.Series(columns[name][rows]) for name in variables_of([factor], columns)}
-    names = {**TRANSFORMS, **_FUNCTIONS, **safe_columns(used)}
+def _evaluated(factor: Factor, columns: Mapping[str, Any], state: State, transforms: State) -> Any:
+    used = {name: pd.Series(columns[name]) for name in variables_of([factor], columns)}
+    names = {**TRANSFORMS, **transforms, **_FUNCTIONS, **safe_columns(used)}
     return stateful_eval(source(factor.expr), names, {}, state, None)
 
 
@@ -263,19 +260,32 @@ def _looked_up(names: Mapping[str, str], found: re.Match[str]) -> str:
     return names[found[0]]
 
 
-def _categorical(values: Any, *args: Any, **options: Any) -> Any:
-    """formulaic's `C`, with the level 2.0 named 2 and a limit on the levels."""
+@stateful_transform
+def _categorical(values: Any, *args: Any, _state: State, **options: Any) -> Any:
+    """formulaic's `C`, with the level 2.0 named 2, a limit on the levels, and no new ones."""
     values = pd.Series(values)
     if values.dtype.kind == "f" and (values % 1 == 0).all():
         values = values.astype(np.int64)
-    check_width(values.nunique() - 1, "A term in C()")
+    check_width(len(found := values.unique()) - 1, "A term in C()")
+    known = _state.setdefault("levels", set(options.get("levels", found)))
+    if unseen := [plain(level) for level in found if level not in known]:
+        raise DataError(
+            f"The data have levels that a term in C() was not coded for: {listing(unseen)}."
+        )
     return C(values, *args, **options)
 
 
-def _interaction(*factors: pd.Series) -> Any:
+@stateful_transform
+def _interaction(*factors: pd.Series, _state: State) -> Any:
     """One factor, with a level for each combination that occurs."""
     rows = zip(*(factor.tolist() for factor in factors), strict=True)
-    return _categorical([":".join(str(plain(level)) for level in row) for row in rows])
+    cells = [":".join(str(plain(level)) for level in row) for row in rows]
+    if empty := set(cells) - _state.setdefault("cells", set(cells)):
+        raise EmptyCellError(
+            f"No fitted row has the combination {listing(sorted(empty))}, so the model has no "
+            "estimate for it. means() gives those of the others."
+        )
+    return _categorical(cells)
 
 
 _FUNCTIONS = {"C": _categorical, "interaction": _interaction, "_counted": counted}
@@ -288,12 +298,8 @@ def _explained(terms: str) -> Iterator[None]:
         warnings.simplefilter("error", DataMismatchWarning)
         try:
             yield
-        except DataMismatchWarning as warning:
-            levels = str(warning).partition("{")[2].partition("}")[0]
-            levels = re.sub(r"np\.\w+\((.*?)\)", r"\1", levels)
-            raise DataError(
-                f"The data have levels that the terms {terms} were not coded for: {levels}."
-            ) from None
+        except LatentScaleError:
+            raise
         except Exception as error:
             if isinstance(error.__cause__, LatentScaleError):
                 raise error.__cause__ from None

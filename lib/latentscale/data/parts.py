@@ -15,7 +15,7 @@ import pandas as pd
 from latentscale.arrays import Floats
 from latentscale.data.columns import Column
 from latentscale.data.expressions import QUOTED
-from latentscale.data.groups import match_levels
+from latentscale.data.groups import clusters_of, match_clusters
 from latentscale.errors import DataError, ModelError
 
 _ROUNDING = 1e-6  # of a variable's SD, under which a part of it does not vary
@@ -37,15 +37,16 @@ class FittedPart:
 
     kind: str
     variable: str
-    group: str
-    means: pd.Series
+    group: tuple[str, ...]
+    """The columns that identify a cluster."""
+    keys: tuple[pd.Index, ...]
+    means: Floats
 
-    def values(self, values: Column, clusters: Column) -> Floats:
+    def values(self, values: Column, clusters: Sequence[Column]) -> Floats:
         """For any rows. A cluster that was not fitted takes the mean of its own among them."""
-        own, found = np.asarray(values, float), match_levels(clusters, self.means.index)
-        codes = pd.factorize(clusters)[0]
-        fresh = pd.Series(own).groupby(codes).transform("mean").where(codes >= 0)
-        means = np.where(found < 0, fresh, self.means.to_numpy()[found])
+        own, found = np.asarray(values, float), match_clusters(clusters, self.keys)
+        fresh = pd.Series(own).groupby(list(clusters), observed=True).transform("mean")
+        means = np.where(found < 0, fresh, self.means[found])
         return means if self.kind == "between" else own - means
 
 
@@ -67,31 +68,40 @@ def with_parts_quoted(text: str, found: dict[str, PartOf]) -> str:
     return _CALL.sub(quoted, text)
 
 
-def group_of(name: str, part: PartOf, groups: Sequence[tuple[str, ...]]) -> str:
-    """The column of a part's clusters, in a model with these grouping factors."""
-    if part.group:
-        return part.group
-    if len(set(groups)) != 1 or len(groups[0]) != 1:
-        raise ModelError(
-            f"Name the clusters of {name}, as in {part.kind}({part.variable}, school)."
-        )
-    return groups[0][0]
+def group_of(name: str, part: PartOf, groups: Sequence[tuple[str, ...]]) -> tuple[str, ...]:
+    """The columns of a part's clusters, in a model with these grouping factors.
+
+    Where the model nests the named column, as school/room does, they are the model's own clusters.
+    """
+    if not part.group:
+        if len(set(groups)) != 1:
+            raise ModelError(
+                f"Name the clusters of {name}, as in {part.kind}({part.variable}, school)."
+            )
+        return groups[0]
+    known = set(map(frozenset, groups))
+    nested = [
+        group
+        for group in groups
+        if part.group in group and (part.group == group[-1] or set(group) - {part.group} in known)
+    ]
+    return min(nested, key=len, default=(part.group,))
 
 
 def fit_part(
-    part: PartOf, group: str, columns: Mapping[str, Column], weights: Floats
+    part: PartOf, group: tuple[str, ...], columns: Mapping[str, Column], weights: Floats
 ) -> FittedPart:
     """The part's weighted means, over the rows that the model uses."""
     if isinstance(values := columns[part.variable], pd.Categorical):
         raise DataError(
             f"{part.kind}() needs numbers, and {part.variable!r} has labels. Code it as 0 and 1."
         )
-    codes, levels = pd.factorize(columns[group])
+    codes, keys = clusters_of([columns[name] for name in group])
     means = np.bincount(codes, weights * values) / np.bincount(codes, weights)
     own = means[codes] if part.kind == "between" else values - means[codes]
     if own.std() <= _ROUNDING * values.std():
         raise DataError(
-            f"{part.variable!r} does not vary {part.kind} the clusters of {group!r}, so it has no "
-            f"{part.kind}() part. Use {part.variable} itself."
+            f"{part.variable!r} does not vary {part.kind} the clusters of {':'.join(group)!r}, "
+            f"so it has no {part.kind}() part. Use {part.variable} itself."
         )
-    return FittedPart(part.kind, part.variable, group, pd.Series(means, np.asarray(levels)))
+    return FittedPart(part.kind, part.variable, group, keys, means)

@@ -1,11 +1,7 @@
-"""A survey's columns as the weights of a pseudo-likelihood, and as units within strata.
-
-The method is that of Rabe-Hesketh and Skrondal (2006). Weights within a cluster multiply its rows'
-log-probabilities inside its integral, so their scale matters, and they are scaled to its size.
-"""
+"""A survey's columns as the weights of a model, and as units within strata."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import reduce
 
 import numpy as np
@@ -13,17 +9,24 @@ import pandas as pd
 
 from latentscale.arrays import Bools, Floats, Ints
 from latentscale.data.cases import get_series
-from latentscale.data.columns import clean_column
+from latentscale.data.columns import as_list, clean_column
 from latentscale.data.groups import Grouping
 from latentscale.data.missing import MissingCodes
+from latentscale.data.weighting import SCALINGS, Weighted, weighted
 from latentscale.errors import DataError, ModelError
-from latentscale.estimators import Factor, Problem
+from latentscale.estimators import Problem
+from latentscale.estimators.clusters import Clusters
 from latentscale.estimators.problem import nesting
 from latentscale.messages import listing, plain
 from latentscale.options import Survey
 
-SCALINGS = ("size", "effective", "none")
 _ROUNDING = 1e-6  # by which a cluster's weight may differ between its rows
+_WITHIN = {
+    "size": "scaled to each cluster's size",
+    "effective": "scaled to each cluster's effective size",
+    "none": "not scaled",
+    "pairs": "given to pairs of rows, as they go with the outcome in small clusters",
+}
 
 
 @dataclass(frozen=True)
@@ -35,6 +38,12 @@ class SurveyDesign:
     """(n,) each row's primary sampling unit."""
     strata: Ints
     """The stratum of each of those, and then of the units that have no row left."""
+    shares: dict[str, bool]
+    """By grouping factor that was given no weights, whether the rows' have a part for it."""
+    scaling: str | None
+    """As in `Weighted`; None if there are no weights within clusters."""
+    by_unit: bool
+    """Whether some term varies mostly between units, as a random effect or a country's GDP does."""
 
     @property
     def description(self) -> str:
@@ -45,8 +54,18 @@ class SurveyDesign:
         parts += [
             f"{group} by {column}" for group, column in (survey.cluster_weights or {}).items()
         ]
+        parts += [
+            f"{group} by the part of {survey.weights} that its rows share"
+            if shared
+            else f"clusters of {group} count equally"
+            for group, shared in self.shares.items()
+        ]
+        if self.scaling:
+            parts.append(f"weights within clusters {_WITHIN[self.scaling]}")
         strata = f" in {self.strata.max() + 1:,} strata" * bool(survey.strata)
-        parts.append(f"{len(self.strata):,} primary sampling units{strata}")
+        count = self.units.max() + 1
+        used = f", {count:,} with rows" * bool(count < len(self.strata))
+        parts.append(f"{len(self.strata):,} primary sampling units{strata}{used}")
         return "; ".join(parts + [f"only where {survey.subset}"] * bool(survey.subset))
 
 
@@ -73,11 +92,9 @@ class SurveyColumns:
         if not self.wanted.any():
             raise DataError("No row is in the subset and has a weight above zero.")
 
-    def design(
-        self, rows: Ints, groups: Sequence[Grouping], factors: Sequence[Factor]
-    ) -> SurveyDesign:
+    def design(self, rows: Ints, groups: Sequence[Grouping], model: Weighted) -> SurveyDesign:
         """The units of the `rows` used by a model with these groups."""
-        survey = self._survey
+        survey, factors = self._survey, model.problem.factors
         if nesting(factors) is None:
             raise ModelError("survey= needs nested grouping factors, and these are crossed.")
         clusterings = [group.variables for group in groups] or [
@@ -89,10 +106,11 @@ class SurveyColumns:
                 f"{listing(group.name for group in groups)}."
             )
         choices = [
-            self._codes(names, rows) for names in ([(survey.psu,)] if survey.psu else clusterings)
+            self._codes(names, rows)
+            for names in ([as_list(survey.psu)] if survey.psu else clusterings)
         ]
         units = min(choices, key=np.max, default=np.arange(len(self._data)))
-        strata = self._codes((survey.strata,), rows) if survey.strata else 0 * self.wanted
+        strata = self._codes(as_list(survey.strata), rows) if survey.strata else 0 * self.wanted
         sampled = np.flatnonzero((units >= 0) & (strata >= 0))
         order = np.append(rows, sampled)  # so that the units with rows come first
         codes, keys = pd.factorize(units[order] * (strata.max() + 1) + strata[order])
@@ -101,10 +119,14 @@ class SurveyColumns:
         )
         if sizes.min() < 2:
             lonely = np.isin(strata, labels[sizes < 2])
-            names = map(plain, self._data[survey.strata][lonely].unique()) if survey.strata else ()
-            where = (
-                f"Stratum {listing(names)} of {survey.strata!r}" if survey.strata else "The sample"
-            )
+            where = "The sample"
+            if survey.strata:
+                found = self._data.loc[lonely, as_list(survey.strata)].drop_duplicates().to_numpy()
+                names = [
+                    ":".join(map(str, map(plain, key))) if key[1:].size else plain(key[0])
+                    for key in found
+                ]
+                where = f"Stratum {listing(names)} of {listing(as_list(survey.strata))}"
             raise DataError(
                 f"{where} has a single primary sampling unit, which shows no sampling error. "
                 "Merge it with a similar stratum or, if you filtered the data, use subset=."
@@ -115,7 +137,19 @@ class SurveyColumns:
                     f"Some clusters of {group.name!r} span several strata or sampling units. "
                     "Each must lie within one."
                 )
-        return SurveyDesign(survey, codes[: len(rows)].astype(np.int64), of_unit)
+        if not (units := codes[: len(rows)].astype(np.int64)).any():
+            raise DataError(
+                "The rows used all lie in one primary sampling unit, which shows no sampling "
+                "error. Widen the subset, or fit those rows without survey= to speak of that unit."
+            )
+        shares = {
+            group.name: factor.weights is not None
+            for group, factor in zip(groups, factors, strict=True)
+            if survey.weights and group.name not in self._of_clusters
+        }
+        scaling = model.scaling if groups and survey.weights else None
+        by_unit = bool(groups) or _varies_by_unit(model.problem, units, of_unit[units])
+        return SurveyDesign(survey, units, of_unit, shares, scaling, by_unit)
 
     def overall(self, rows: Ints) -> dict[str, Floats]:
         """(n,) one over the chance of selection, by grouping factor and "" (rows)."""
@@ -138,44 +172,24 @@ class SurveyColumns:
             by_level[""] = by_level[order[-2:][0]]
         return by_level
 
-    def weighted(self, problem: Problem, rows: Ints, groups: Sequence[Grouping]) -> Problem:
-        """The problem with its weights. A level that it lacks passes its weight inwards."""
-        by_level = self.overall(rows)
-        factors, above, parents = list(problem.factors), np.ones(len(rows)), None
-        for at in reversed(nesting(factors) or ()):
-            factor, name = factors[at], groups[at].name
-            if name in by_level:
-                first = np.unique(factor.codes, return_index=True)[1]
-                if not np.allclose(
-                    by_level[name], by_level[name][first][factor.codes], _ROUNDING, 0
-                ):
-                    raise DataError(
-                        f"The weights {self._of_clusters[name]!r} vary within clusters of "
-                        f"{name!r}. A cluster has one weight."
-                    )
-                own = self._scaled(
-                    (by_level[name] / above)[first], None if parents is None else parents[first]
-                )
-                factors[at], above = replace(factor, weights=own), by_level[name]
-            parents = factor.codes
-        return replace(
-            problem,
-            factors=tuple(factors),
-            sampling_weights=self._scaled(by_level[""] / above, parents),
-            population_weights=by_level[""] / by_level[""].mean(),
-        )
+    def counts(self, rows: Ints) -> Floats:
+        """(n,) what each row counts for in a centre or a basis. Unscaled weights are copies."""
+        weights = self.overall(rows)[""]
+        return weights if self._survey.scaling == "none" else weights / weights.mean()
 
-    def _scaled(self, weights: Floats, clusters: Ints | None) -> Floats:
-        """Weights within their `clusters`. The scale of the outermost is of no account."""
-        if clusters is None:
-            return weights / weights.mean()
-        if self._survey.scaling == "none":
-            return weights
-        count, total, squares = (np.bincount(clusters, weights**power) for power in range(3))
-        return (
-            weights
-            * (count / total if self._survey.scaling == "size" else total / squares)[clusters]
-        )
+    def weighted(self, problem: Problem, rows: Ints, groups: Sequence[Grouping]) -> Weighted:
+        """The problem with its weights. A level that it lacks passes its weight inwards."""
+        survey, by_level = self._survey, self.overall(rows)
+        given = [by_level.get(group.name) for group in groups]
+        for group, factor, weights in zip(groups, problem.factors, given, strict=True):
+            first = np.unique(factor.codes, return_index=True)[1][factor.codes]
+            if weights is not None and not np.allclose(weights, weights[first], _ROUNDING, 0):
+                raise DataError(
+                    f"The weights {self._of_clusters[group.name]!r} vary within clusters of "
+                    f"{group.name!r}. A cluster has one weight."
+                )
+        split = survey.scaling != "none" and not survey.conditional
+        return weighted(problem, by_level[""], given, survey.scaling, split=split)
 
     def _variables(self, group: str) -> tuple[str, ...]:
         return (group,) if group in self._data.columns else tuple(group.split(":"))
@@ -211,6 +225,25 @@ class SurveyColumns:
         return values
 
 
+def _varies_by_unit(problem: Problem, units: Ints, strata: Ints) -> bool:
+    """Whether the units explain over half of some sum of the columns, within strata."""
+    if (chance := (units.max() + 1) / len(units)) == 1:
+        return False
+    shares, columns = problem.average_shares, [problem.x, problem.nominal, problem.scale]
+    x = np.hstack([one for one in columns if one is not None])
+    x = x / np.sqrt(shares @ x**2)
+
+    def means(codes: Ints) -> Floats:
+        totals = Clusters(codes).sum(shares[:, None] * x)
+        return totals[codes] / np.bincount(codes, shares)[codes, None]
+
+    x = x - means(strata)
+    sizes, directions = np.linalg.eigh((x.T * shares) @ x)
+    x = x @ (directions[:, sizes > 1e-12] / np.sqrt(sizes[sizes > 1e-12]))
+    explained = np.linalg.eigvalsh((x.T * shares) @ means(units))
+    return bool(explained.max(initial=0) > (1 + chance) / 2)
+
+
 def _check(survey: Survey) -> None:
     if not isinstance(survey, Survey):
         raise ModelError('Give survey as ls.Survey(weights="column", ...).')
@@ -219,8 +252,7 @@ def _check(survey: Survey) -> None:
     pairs = (survey.cluster_weights or {}).items()
     names = (
         survey.weights,
-        survey.strata,
-        survey.psu,
+        *(name for one in (survey.strata, survey.psu) for name in as_list(one)),
         survey.subset,
         *(n for two in pairs for n in two),
     )

@@ -16,6 +16,7 @@ from latentscale.estimators.links import link_named
 from latentscale.estimators.ml import check_nodes, fit_ml
 from latentscale.estimators.newton import Objective
 from latentscale.estimators.normal_approximation import NormalApproximation
+from latentscale.estimators.pairwise import in_pairs, with_own_clusters
 from latentscale.estimators.penalty import Penalty
 from latentscale.estimators.pql import QUASI_METHODS, fit_pql
 from latentscale.estimators.pql_working import ClusterWorkingModels, SparseWorkingModels
@@ -61,10 +62,13 @@ def estimate(
     start : Estimate, optional
         Estimates of a model of the same shape, to begin from.
     """
-    linear = problem.family == "linear"
+    linear = problem.is_linear
     method = method or ("reml" if linear and not problem.is_sampled else "ml")
     _check_options(problem, method, points, covariance, adaptation)
     _check_extras(problem, method, points, covariance, adaptation)
+    if problem.pair_weights is not None:
+        pairs = in_pairs(problem)[0]
+        return with_own_clusters(problem, estimate(pairs, method, points=points, start=start))
     if linear and problem.scale is not None:
         return fit_scaled_linear(problem, covariance, method == "reml")
     if linear:
@@ -106,8 +110,8 @@ def _fit_likelihood(
         return fit_corrected(form, points, method, term, start=start)
     integrator = integrator_for(form, thrifty=points is None)
     fitted = fit_ml(form, integrator, points, method, term, start=start)
-    dear = integrator.dimensions > 2 and not form.problem.is_sampled
-    if points is None and dear and fitted.record.status == "failed":
+    costly = integrator.dimensions > 2 and not form.problem.is_sampled
+    if points is None and costly and fitted.record.status == "failed":
         other = fit_corrected(form, None, method, term, start=start)  # the nodes ran out
         return other if other.record.converged else fitted
     return fitted
@@ -116,7 +120,7 @@ def _fit_likelihood(
 def _check_options(
     problem: Problem, method: str, points: int | None, covariance: str, adaptation: str
 ) -> None:
-    linear = problem.family == "linear"
+    linear = problem.is_linear
     link_named(problem.link)
     for name, value, allowed in (
         ("method", method, LINEAR_METHODS if linear else LATENT_METHODS),
@@ -156,7 +160,7 @@ def _check_extras(
     problem: Problem, method: str, points: int | None, covariance: str, adaptation: str
 ) -> None:
     """Refuse what cannot be had with sampling weights, or with a scale."""
-    linear, several = problem.family == "linear", len(problem.factors) > 1
+    linear, several = problem.is_linear, len(problem.factors) > 1
     if problem.scale is not None and (method not in ("ml", "reml") or adaptation != "mode"):
         raise ModelError('scale= needs method="ml" or "reml".')
     if not problem.is_sampled:
@@ -165,11 +169,14 @@ def _check_extras(
         raise ModelError("A linear model takes sampling weights or scale=, but not both.")
     if method != "ml" or covariance != "psd" or adaptation != "mode":
         raise ModelError('Sampling weights need method="ml", with the default covariance.')
-    if nesting(problem.factors) is None or (not linear and propagates(problem, points)):
+    nested = nesting(problem.factors) is not None and len(problem.factors) <= 2
+    if not nested or (not linear and propagates(problem, points)):
         raise ModelError(
             "Sampling weights need one grouping factor or two that are nested (one, with scale=), "
             "and at most four random terms."
         )
-    if several and (linear or points == 1) and any(f.weights is not None for f in problem.factors):
-        what = "A linear model" if linear else "The Laplace approximation"
-        raise ModelError(f"{what} takes cluster weights with one grouping factor only.")
+    if several and points == 1 and any(f.weights is not None for f in problem.factors):
+        raise ModelError(
+            "The Laplace approximation takes weights that differ between clusters with one "
+            "grouping factor only. Leave out points=1."
+        )

@@ -1,5 +1,6 @@
 """The linear mixed model, by REML or ML, for any grouping factors."""
 
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,12 @@ from latentscale.estimators.standard_form import RandomEffects, StandardForm
 from latentscale.statuses import Status
 
 _SAME_PEAK = 1e-3
-"""A climb to a variance of zero, where the likelihood is flat, can end this far below the top."""
+"""A climb to a variance of zero, where the likelihood is flat, can end this far below the peak."""
+_FEW_CLUSTERS, _FEW_VARIANCES, _FEW_ROWS = (
+    24,
+    6,
+    300,
+)  # with more, other starts cost much for nothing
 
 
 class LinearModel:
@@ -30,6 +36,19 @@ class LinearModel:
         self.form = form = StandardForm(problem, rotate=self._psd, lower=lower)
         several = len(problem.factors) > 1
         self._of = sparse_likelihoods(form) if several else cluster_likelihoods(form, covariance)
+
+    @cached_property
+    def _other_starts(self) -> list[Floats]:
+        """With few clusters, each random term can have a peak at which it explains them alone."""
+        problem, count = self.form.problem, self.form.size - self.form.n_fixed
+        sizes = [np.bincount(factor.codes, self.form.shares) for factor in problem.factors]
+        few = any(1 / (own @ own) < _FEW_CLUSTERS for own in sizes)
+        if not (self._psd and few and 1 < count <= _FEW_VARIANCES) or (
+            sizes[1:] and len(problem.y) > _FEW_ROWS
+        ):
+            return []
+        alone = np.eye(count) + 0.01
+        return [*alone, *(alone[0] + sign * one for one in alone[1:] for sign in (1, -1))]
 
     def _likelihood(self, y: Floats, reml: bool) -> tuple[Any, Floats, float]:
         """The likelihood of the least-squares residuals; their coefficients; and its constant."""
@@ -57,6 +76,10 @@ class LinearModel:
         at_zero = likelihood.evaluate(np.zeros_like(ascent.point))
         if ascent.converged and at_zero.value > ascent.evaluation.value + _SAME_PEAK:
             ascent = likelihood.climb(np.zeros_like(ascent.point))
+        for start in self._other_starts:
+            other = likelihood.climb(start)
+            if other.converged and other.evaluation.value > ascent.evaluation.value + _SAME_PEAK:
+                ascent = other
         theta, value, message = ascent.point, ascent.evaluation.value, ascent.message
         solution = likelihood.solve(theta)
 

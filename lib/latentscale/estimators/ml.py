@@ -26,23 +26,23 @@ from latentscale.estimators.results import Estimate, Record
 from latentscale.estimators.standard_form import RandomEffects, StandardForm
 from latentscale.estimators.starting_values import starting_values
 
-LADDER = (5, 7, 11, 17, 25, 37, 55, 83, 125, 187)
+POINT_COUNTS = (5, 7, 11, 17, 25, 37, 55, 83, 125, 187)
 """The numbers of points that the default tries. Five is the fewest at which Louis's Hessian is
 of use in large clusters."""
 
-# The default's promise, against the exact integral. A rung is accepted when its estimates are
-# within `_MARGIN` of the promise of those of the rung below, which is the less accurate of the two.
+# The default's promise, against the exact integral. A rule is accepted when its estimates are
+# within `_MARGIN` of the promise of those of the rule below, which is the less accurate of the two.
 ERROR_SHARE = 0.02
 VARIANCE_SHARE = 0.005
 VARIANCE_FLOOR = 0.001
 _MARGIN = 0.5
 
 LAST_SHARE = 0.2
-"""Where the ladder ends short of that promise, its last two rungs must be this close, in standard
+"""Where the rules run out short of that promise, the last two must be this close, in standard
 errors. That happens to large variances, whose own errors are far above `VARIANCE_SHARE`."""
 
 _WARM_UP_TOLERANCE = 0.02
-_ITERATIONS, _RUNG_ITERATIONS = 200, 60
+_ITERATIONS, _RULE_ITERATIONS = 200, 60
 _HARD_SPREAD = 1.5  # from this ratio to the latent error's SD, a coarse rule is rough
 
 
@@ -127,7 +127,7 @@ def fit_ml(
     elif points is None:
         climb.until_accurate(phi)
     else:
-        coarse = LADDER[1] if integrator.dimensions <= 2 else LADDER[0]
+        coarse = POINT_COUNTS[1] if integrator.dimensions <= 2 else POINT_COUNTS[0]
         if start is None and points > coarse + 2:
             warm = climb.to(coarse, phi, _WARM_UP_TOLERANCE)
             phi = warm.point if warm.converged else phi
@@ -177,12 +177,12 @@ class Climb:
         return self.last
 
     def resume(self, tolerance: float = TOLERANCE) -> None:
-        """Climb on from the last top, after a small change in the objective."""
+        """Climb on from the last peak, after a small change in the objective."""
         last = self.last
         self.last = self.ascend(last.point, tolerance, _ITERATIONS, last.evaluation.hessian)
 
     def refuse(self, cause: str) -> None:
-        """Give up a top whose accuracy is in doubt."""
+        """Give up a peak whose accuracy is in doubt."""
         message = (
             f"{cause}, so their accuracy cannot be promised. "
             f"Give points={self.points} or another number to accept an approximation"
@@ -190,17 +190,17 @@ class Climb:
         self.last = self.last._replace(converged=False, message=message)
 
     def until_accurate(self, start: Floats) -> None:
-        """Go up the ladder until one more rung changes nothing that matters."""
+        """Take finer rules until one more changes nothing that matters."""
         below: Ascent | None = None
         phi, failures = start, 0
-        check_nodes(LADDER[0], self.integrator.dimensions)
-        ladder = [k for k in LADDER if k**self.integrator.dimensions <= limits.MAX_NODES]
-        for points, above in zip_longest(ladder, ladder[1:]):
+        check_nodes(POINT_COUNTS[0], self.integrator.dimensions)
+        counts = [k for k in POINT_COUNTS if k**self.integrator.dimensions <= limits.MAX_NODES]
+        for points, above in zip_longest(counts, counts[1:]):
             if above is None and below and self.last is below and self._far_from(below, points):
-                break  # the dearest rung, and it could agree with the one below only by chance
-            ascent = self.to(points, phi, 10 * TOLERANCE, _RUNG_ITERATIONS)
+                break  # the costliest rule, and it could agree with the one below only by chance
+            ascent = self.to(points, phi, 10 * TOLERANCE, _RULE_ITERATIONS)
             spread = random_spread(self.form, ascent.point)
-            if spread > RUNAWAY_SD and points > LADDER[2]:
+            if spread > RUNAWAY_SD and points > POINT_COUNTS[2]:
                 return
             if not ascent.converged:
                 # A coarse rule can lack a maximum where the integral has one. A large variance
@@ -213,7 +213,7 @@ class Climb:
                 (agreed := self._agree(below, ascent)) or (above is None and _near(below, ascent))
             ):
                 self.rough = not agreed
-                # One more rung is a cheaper way to an exact Hessian than differences are.
+                # One more rule is a cheaper way to an exact Hessian than differences are.
                 if not ascent.evaluation.exact and above is not None:
                     self.to(above, ascent.point)
                 elif ascent.remaining_step > TOLERANCE:
@@ -289,7 +289,7 @@ class Climb:
 
 
 def _near(below: Ascent, above: Ascent) -> bool:
-    """Whether two rungs are within `LAST_SHARE` of a standard error, and of a log-likelihood."""
+    """Whether two rules are within `LAST_SHARE` of a standard error, and of a log-likelihood."""
     moved, (value, _, hessian, _) = above.point - below.point, above.evaluation
     assert hessian is not None
     distance = abs(moved @ hessian @ moved) ** 0.5

@@ -28,6 +28,7 @@ from latentscale.estimators.newton import INFEASIBLE, Ascent, Evaluation, exact_
 from latentscale.estimators.results import Estimate, linear_predictor
 from latentscale.estimators.several_factors.gaussian import SparseGaussian
 from latentscale.estimators.several_factors.sparse import SparseSystem
+from latentscale.estimators.several_factors.weighted import system_for
 from latentscale.estimators.standard_form import StandardForm
 
 _LEAST_CURVATURE = 1e-6  # keeps s / W finite in a row that the fit finds all but impossible
@@ -56,10 +57,12 @@ class NormalApproximation:
     """(n,) W."""
     response: Floats
     """(n,) less the fixed part."""
+    scores: Floats
+    """(n,) each row's weighted s by the problem's own eta; for a binary or ordinal model."""
 
     def __init__(self, form: StandardForm, fitted: Estimate) -> None:
         self.form, problem = form, form.problem
-        self.linear, phi = problem.family == "linear", form.locate(fitted)
+        self.linear, phi = problem.is_linear, form.locate(fitted)
         _, w, x, self.weights, _ = form.rows
         self.design, self.theta = np.vstack([w, x]), phi[form.layout.random]
         fixed_part = linear_predictor(problem, fitted)
@@ -74,6 +77,7 @@ class NormalApproximation:
         curvature = np.maximum(slopes.sum(axis=0), _LEAST_CURVATURE)
         self.response = random_part - (by_upper + by_lower) / curvature / precisions
         self.weights = self.weights * curvature * precisions**2
+        self.scores = problem.sign * self.weights * (self.response - random_part)
 
     @property
     def embedding(self) -> Floats:
@@ -101,9 +105,16 @@ class NormalApproximation:
 
     def solve(self, restricted: bool, theta: Floats) -> tuple[Floats, Floats]:
         """X's coefficients, less the fit's, and a (p, p) square root of their covariance."""
-        solution, freedom = self._likelihood(restricted).solve(theta), self.freedom(restricted)
-        sd = 1.0 if freedom is None else (solution.squares / freedom) ** 0.5
-        return solution.coefficients, sd * solution.root
+        solution = self._likelihood(restricted).solve(theta)
+        return solution.coefficients, self._sd(restricted, solution) * solution.root
+
+    def residual_sd(self, restricted: bool, theta: Floats) -> float:
+        """The SD to which theta is relative."""
+        return self._sd(restricted, self.linear and self._likelihood(restricted).solve(theta))
+
+    def _sd(self, restricted: bool, solution: Any) -> float:
+        freedom = self.freedom(restricted)
+        return 1.0 if freedom is None else (solution.squares / freedom) ** 0.5
 
     def restriction(self, phi: Floats) -> Evaluation:
         """What a restricted likelihood adds to the full one, for a binary or ordinal model."""
@@ -118,16 +129,21 @@ class NormalApproximation:
         hessian[own, own] = bend
         return Evaluation(value, gradient, hessian)
 
-    def weighted_design(self) -> Floats:
-        """(n, p) inverse(V) X at the fit, with the residual variance taken as 1."""
-        weighted = (self.design * self.weights).T
+    def precision_times(self, columns: Floats) -> Floats:
+        """inverse(V) times (n, k) columns at the fit, with the residual variance taken as 1.
+
+        Rows are multiplied by their clusters' weights, if they have any.
+        """
+        problem = self.form.problem
+        weights = self.weights * problem.overall_weights / problem.likelihood_weights
+        weighted = weights[:, None] * columns
         if not self.form.z:
             return weighted
-        system = SparseSystem.of(self.form)
+        system = system_for(problem.factors).of(self.form)
         system.set_roots(self.form.roots(self.theta))
-        system.factorise(self.weights)
+        system.factorise(weights)
         absorbed = system.design @ system.solve(system.collect(weighted))
-        return weighted - self.weights[:, None] * absorbed
+        return weighted - weights[:, None] * absorbed
 
     def strata(self) -> Iterator[Stratum]:
         """For each random term, the columns that are its multiple within every cluster."""

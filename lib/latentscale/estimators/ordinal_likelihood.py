@@ -38,7 +38,7 @@ from latentscale.estimators.kernels.rows import (
     add_root_scores,
     fixed_bounds,
 )
-from latentscale.estimators.ml import LADDER
+from latentscale.estimators.ml import POINT_COUNTS
 from latentscale.estimators.newton import INFEASIBLE, Evaluation
 from latentscale.estimators.standard_form import RandomEffects, StandardForm
 from latentscale.estimators.threads import map_in_threads
@@ -91,7 +91,8 @@ def summed(parts: Sequence[Part], points: int) -> Evaluation:
         sum(part.loglik for part in parts),
         reduce(np.add, [column_sums(part.scores) for part in parts]),
         reduce(np.add, hessians) if hessians else None,
-        exact=points >= LADDER[0] and sum(part.coarseness for part in parts) < _FINE * len(parts),
+        exact=points >= POINT_COUNTS[0]
+        and sum(part.coarseness for part in parts) < _FINE * len(parts),
     )
 
 

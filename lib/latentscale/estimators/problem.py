@@ -94,6 +94,9 @@ class Problem:
         `cluster_scores`.
     population_weights : (n,) array or None
         What each row counts for in an average, where that is not its weight in the likelihood.
+    pair_weights : (n,) array or None
+        Each row's unscaled weight within its cluster. Given these, a model with one factor is
+        fitted by the likelihood of its pairs of rows.
     scale : (n, k) array or None
         Columns on which the log of the latent error's SD depends. They never span a constant.
     """
@@ -108,10 +111,26 @@ class Problem:
     sampling_weights: Floats | None = None
     population_weights: Floats | None = None
     scale: Floats | None = None
+    pair_weights: Floats | None = None
+
+    @property
+    def is_linear(self) -> bool:
+        """Whether the response is observed, and so has a scale of its own and no categories."""
+        return self.family == "linear"
+
+    @property
+    def is_binary(self) -> bool:
+        """Whether there is an event, whose probability the model describes."""
+        return self.family == "binary"
+
+    @property
+    def has_thresholds(self) -> bool:
+        """Whether thresholds stand in for the intercept, as they do in an ordinal model."""
+        return self.family == "ordinal"
 
     @property
     def n_thresholds(self) -> int:
-        return int(self.y.max()) if self.family == "ordinal" else 0
+        return int(self.y.max()) if self.has_thresholds else 0
 
     @property
     def frequencies(self) -> Floats:
@@ -160,18 +179,16 @@ class Problem:
         P(Y = 1) = F(eta) is the ordinal model of 1 - Y with one threshold at 0 and eta negated,
         also under an asymmetric link.
         """
-        return -1 if self.family == "binary" else 1
+        return -1 if self.is_binary else 1
 
     def mirrored(self, codes: Ints | Floats) -> Ints:
         """Categories as that ordinal model numbers them, or back again."""
-        return (1 - codes if self.family == "binary" else codes).astype(np.int64)
+        return (1 - codes if self.is_binary else codes).astype(np.int64)
 
     @property
     def linear_design(self) -> Floats:
         """`x`, after a column of ones where thresholds stand in for the intercept."""
-        return (
-            np.column_stack([np.ones(len(self.x)), self.x]) if self.family == "ordinal" else self.x
-        )
+        return np.column_stack([np.ones(len(self.x)), self.x]) if self.has_thresholds else self.x
 
     def as_linear(self, response: Floats) -> Self:
         """The linear model of `response` on the same terms."""
@@ -191,6 +208,15 @@ def nesting(factors: Sequence[Factor]) -> tuple[int, ...] | None:
     order = tuple(sorted(range(len(factors)), key=lambda f: -factors[f].n_clusters))
     nested = all(factors[a].within(factors[b].codes) is not None for a, b in pairwise(order))
     return order if nested else None
+
+
+def cluster_weights(factors: Sequence[Factor]) -> list[Floats]:
+    """Per factor, (J,) each cluster's weight times those of the clusters around it."""
+    own = [np.ones(f.n_clusters) if f.weights is None else f.weights for f in factors]
+    if any(f.weights is not None for f in factors):
+        for outer, inner in pairwise(reversed(nesting(factors) or ())):
+            own[inner] = own[inner] * own[outer][factors[inner].within(factors[outer].codes)]
+    return own
 
 
 def is_estimable(problem: Problem, categories: int = 2) -> bool:

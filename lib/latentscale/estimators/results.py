@@ -11,6 +11,8 @@ from latentscale.estimators.layout import Layout, estimate_layout
 from latentscale.estimators.problem import Problem
 from latentscale.statuses import CONVERGED, Status
 
+PROPAGATION = "expectation propagation, corrected in each cluster"
+
 
 @dataclass(frozen=True)
 class Record:
@@ -49,6 +51,16 @@ class Record:
     @property
     def converged(self) -> bool:
         return self.status in CONVERGED
+
+    @property
+    def by_propagation(self) -> bool:
+        """Whether the random effects were integrated out by expectation propagation."""
+        return self.approximation == PROPAGATION
+
+    @property
+    def by_quadrature(self) -> bool:
+        """Whether they were by quadrature, at more than Laplace's one point."""
+        return (self.points or 1) > 1 and not self.by_propagation
 
 
 @dataclass(frozen=True)

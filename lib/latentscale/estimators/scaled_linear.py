@@ -41,14 +41,14 @@ def fit_scaled_linear(problem: Problem, covariance: str, reml: bool) -> Estimate
         here = differentiate(lambda move: fit_at(zeta + move).loglik or 0.0, size, _WIDTH)
         return Evaluation(*here) if np.isfinite(here[2]).all() else INFEASIBLE
 
-    top = maximise(evaluate, np.zeros(size), tolerance=0.01, max_size=_LARGEST)
-    fitted, own = fit_at(top.point), problem.layout.scale
+    peak = maximise(evaluate, np.zeros(size), tolerance=0.01, max_size=_LARGEST)
+    fitted, own = fit_at(peak.point), problem.layout.scale
     others, vcov = problem.layout.all_but_scale, np.zeros((problem.layout.size,) * 2)
     vcov[np.ix_(others, others)] = fitted.vcov
-    if top.converged and top.evaluation.hessian is not None:
-        vcov[own, own] = to_units @ invert_information(top.evaluation.hessian) @ to_units.T
+    if peak.converged and peak.evaluation.hessian is not None:
+        vcov[own, own] = to_units @ invert_information(peak.evaluation.hessian) @ to_units.T
         return replace(fitted, vcov=vcov)
-    message = f"the residual variances have no maximum ({top.message})"
+    message = f"the residual variances have no maximum ({peak.message})"
     return replace(
         fitted, vcov=vcov, record=replace(fitted.record, status="failed", message=message)
     )

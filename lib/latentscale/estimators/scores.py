@@ -11,14 +11,14 @@ from latentscale.estimators.integrators import integrator_for
 from latentscale.estimators.linear import LinearModel
 from latentscale.estimators.newton import exact_hessian, invert_information
 from latentscale.estimators.ordinal_likelihood import Quadrature
-from latentscale.estimators.problem import Problem
+from latentscale.estimators.pairwise import in_pairs
+from latentscale.estimators.problem import Problem, cluster_weights
 from latentscale.estimators.results import Estimate, Record, linear_predictor
 from latentscale.estimators.several_factors.by_row import ByRow, as_evaluation, scores_within
-from latentscale.estimators.several_factors.corrected import PROPAGATION
 from latentscale.estimators.several_factors.laplace import SparseLaplace
 from latentscale.estimators.several_factors.nested import NestedQuadrature
 from latentscale.estimators.several_factors.propagation import Propagation
-from latentscale.estimators.several_factors.sparse import SparseSystem
+from latentscale.estimators.several_factors.weighted import system_for
 from latentscale.estimators.standard_form import StandardForm
 
 
@@ -28,26 +28,29 @@ def cluster_scores(problem: Problem, fitted: Estimate, codes: Ints) -> Floats:
     For a linear fit or one by ML. Each cluster of its factors must lie within one of those of
     `codes` (n,).
     """
-    if problem.family == "linear":
+    if problem.pair_weights is not None:
+        _owners(problem, codes)
+        pairs, rows = in_pairs(problem)
+        return cluster_scores(pairs, fitted, codes[rows])
+    if problem.is_linear:
         if problem.scale is not None:
             raise ModelError(
                 "A linear model with scale= has no robust errors. Leave out one of them."
             )
         _owners(problem, codes)
         # The score is X' inverse(V) (y - X b), and inverse(V) takes the predicted effects off.
+        if problem.is_sampled and problem.factors:
+            return _of_weighted_linear(problem, fitted, codes)
         residuals = problem.y - linear_predictor(problem, fitted, fitted.modes)
         pull = problem.overall_weights * residuals / fitted.residual_variance
         scores = Clusters(codes).sum(problem.x * pull[:, None])
-        influences = scores @ fitted.vcov[fitted.layout.coefficients]
-        if problem.is_sampled and problem.factors:  # which have no profile likelihood
-            influences[:, fitted.layout.random] = _on_linear_roots(problem, fitted, codes)
-        return influences
+        return scores @ fitted.vcov[fitted.layout.coefficients]
     if fitted.record.method != "ml":
         raise ModelError("Cluster scores of a binary or ordinal model need a fit by ML.")
     form, points = StandardForm(problem), fitted.record.points or 1
     owners = _owners(problem, codes)
     phi, own, roots = _as_fitted(form, fitted), form.layout.random, fitted.layout.random
-    if fitted.record.approximation == PROPAGATION or (len(form.z) > 1 and points == 1):
+    if fitted.record.by_propagation or (len(form.z) > 1 and points == 1):
         whole = (
             SparseLaplace(form).by_row
             if points == 1
@@ -76,23 +79,29 @@ def _as_fitted(form: StandardForm, fitted: Estimate) -> Floats:
     return phi
 
 
-def _on_linear_roots(problem: Problem, fitted: Estimate, codes: Ints) -> Floats:
-    """The influences on a linear ML fit's roots, by the parameters of `LinearModel.surface`."""
+def _of_weighted_linear(problem: Problem, fitted: Estimate, codes: Ints) -> Floats:
+    """A linear ML fit's influences, on its roots too, by the parameters of its `surface`."""
     model, sd = LinearModel(problem), fitted.residual_variance**0.5
     form, surface = model.form, model.surface(fitted, reml=False)
-    phi, own, weights = _as_fitted(form, fitted) / sd, form.layout.random, form.rows.weights
-    system, residuals = SparseSystem.of(form), (problem.y - linear_predictor(problem, fitted)) / sd
+    phi, own, weights = _as_fitted(form, fitted) / sd, form.layout.random, problem.overall_weights
+    system = system_for(problem.factors).of(form)
+    residuals = (problem.y - linear_predictor(problem, fitted)) / sd
     system.set_roots(form.roots(phi))
     system.factorise(weights)
     v, (leverages, spread) = system.solve(system.collect(weights * residuals)), system.leverages()
-    residuals, overall = residuals - system.design @ v, problem.overall_weights
-    by_loading = overall[:, None] * (residuals[:, None] * v[system.columns] - spread)
+    residuals = residuals - system.design @ v
+    by_loading = weights[:, None] * (residuals[:, None] * v[system.columns] - spread)
+    copies = zip(problem.factors, cluster_weights(problem.factors), strict=True)
+    by_loading /= np.sqrt(np.column_stack([w[f.codes] for f, w in copies for _ in f.z.T]))
     by_root = scores_within(form, phi, ByRow(0.0, np.zeros((2, len(weights))), by_loading), codes)
-    by_sd = np.bincount(codes, overall * (residuals**2 + leverages - 1))
+    by_sd = np.bincount(codes, weights * (residuals**2 + leverages - 1))
     hessian = exact_hessian(surface.evaluate, np.append(phi[own], 0.0)).hessian
     assert hessian is not None
     moves = np.column_stack([by_root[:, own], by_sd]) @ invert_information(hessian)
-    return sd * moves[:, :-1] @ form.vector_map[fitted.layout.random, own].T
+    scores = Clusters(codes).sum(problem.x * (weights * residuals / sd)[:, None])
+    influences, roots = scores @ fitted.vcov[fitted.layout.coefficients], fitted.layout.random
+    influences[:, roots] = sd * moves[:, :-1] @ form.vector_map[roots, own].T
+    return influences
 
 
 def _owners(problem: Problem, codes: Ints) -> list[Ints]:
@@ -105,6 +114,6 @@ def _owners(problem: Problem, codes: Ints) -> list[Ints]:
 
 def total_score(form: StandardForm, phi: Floats, record: Record) -> Floats:
     """The log-likelihood's gradient, by the approximation of the fit that left `record`."""
-    if record.approximation == PROPAGATION:
+    if record.by_propagation:
         return as_evaluation(form, phi, Propagation(form).by_row(phi, share=0.0)).gradient
     return integrator_for(form).evaluate(phi, record.points or 1).gradient

@@ -65,7 +65,7 @@ class StandardForm:
         overall = problem.overall_weights if problem.is_sampled else weights
         self.total = overall.sum()
         self.shares = shares = overall / self.total
-        n, ordinal = len(weights), problem.family == "ordinal"
+        n, ordinal = len(weights), problem.has_thresholds
 
         # The thresholds are an ordinal model's intercept, so the other columns are centred.
         x = np.vstack([np.ones(n), problem.x.T]) if ordinal else problem.x.T
@@ -77,7 +77,7 @@ class StandardForm:
             w = np.vstack([w, -problem.nominal.T])
             self._w_map = whitening(w.T, shares)
             w = self._w_map.T @ w
-        y = np.zeros(n, np.int64) if problem.family == "linear" else problem.mirrored(problem.y)
+        y = np.zeros(n, np.int64) if problem.is_linear else problem.mirrored(problem.y)
         self.rows = Rows(y, w, x, weights, cuts=int(y.max()))
 
         self._scale_map = np.empty((0, 0))
@@ -114,7 +114,7 @@ class StandardForm:
     @cached_property
     def fixed_map(self) -> Floats:
         """The matrix that takes phi's fixed parameters to those of `Estimate.vector`."""
-        if self.problem.family != "ordinal":
+        if not self.problem.has_thresholds:
             return self._x_map if self.scale is None else block_diag(self._x_map, self._scale_map)
         new, old = self._reported, self.layout
         rows, columns = (np.concatenate([one.thresholds[None], one.nominal]) for one in (new, old))

@@ -1,15 +1,11 @@
 """From a formula and data to a `Fit`."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import replace
-from typing import Any, TypeVar, Unpack
+from typing import Any, Unpack
 
-import pandas as pd
-
-from latentscale.data.build import build_design
+from latentscale.data.build import designs_of_sets
 from latentscale.data.design import Design
-from latentscale.data.imputations import completed_sets
-from latentscale.errors import ConvergenceError, LatentScaleError, SeparationError
+from latentscale.data.imputations import completed_sets, for_each_set
+from latentscale.errors import ConvergenceError, ModelError, SeparationError
 from latentscale.estimators import Estimate, estimate
 from latentscale.inference.pooled import pooled_fit
 from latentscale.inference.result import Fit
@@ -24,8 +20,6 @@ from latentscale.options import (
 )
 from latentscale.progress import working
 from latentscale.uncertainty.sampling import Sampling
-
-Result = TypeVar("Result")
 
 
 @takes_options
@@ -63,27 +57,18 @@ def fit(
         If the data, the formula or the options cannot be used. The message names the cause.
     """
 
-    def fit_one(table: Any) -> Fit:
-        design = build_design(formula, table, **only(DesignOptions, options))
-        return fit_design(design, method, **only(FitOptions, options))
-
     sets = completed_sets(data, options["imputations"])
-    return fit_one(data) if sets is None else pooled_fit(for_each_set(fit_one, sets))
+    designs = [one for (one,) in designs_of_sets([formula], sets, **only(DesignOptions, options))]
+    check_options_apply(designs[0], options)
+    fits = for_each_set(lambda one: fit_design(one, method, **only(FitOptions, options)), designs)
+    return fits[0] if len(fits) == 1 else pooled_fit(fits, sets)
 
 
-def for_each_set(
-    analyse: Callable[[pd.DataFrame], Result], sets: Sequence[pd.DataFrame]
-) -> list[Result]:
-    """The analysis of each completed data set. An error says in which it arose."""
-    results: list[Result] = []
-    try:
-        with working("Completed data sets", len(sets)) as advance:
-            for table in sets:
-                results.append(analyse(table))
-                advance()
-    except LatentScaleError as error:
-        raise type(error)(f"In data set {len(results) + 1} of {len(sets)}: {error}") from None
-    return results
+def check_options_apply(design: Design, options: EstimatorOptions) -> None:
+    """Refuse an option for random effects in a model that has none."""
+    for name, default in (("points", None), ("covariance", "psd")):
+        if options.get(name) != default and not design.groups:
+            raise ModelError(f"{name} would do nothing, as {design.formula} has no random effects.")
 
 
 @takes_options
@@ -96,9 +81,9 @@ def fit_design(
 ) -> Fit:
     """Fit a ready design. `start` is an estimate of a model of the same shape."""
     sampling = Sampling(options["inference"])
-    if design.survey:
-        sampling = replace(
-            sampling, robust=True, codes=design.survey.units, strata=design.survey.strata
+    if survey := design.survey:
+        sampling = Sampling(
+            sampling.inference, True, survey.units, survey.strata, not survey.by_unit
         )
     with working(f"Fitting {design.formula}"):
         result = estimate(design.problem, method, start=start, **only(EstimatorOptions, options))

@@ -43,7 +43,7 @@ def _score_derivatives(problem: Problem, estimate: Estimate) -> tuple[Floats, Fl
     """(n,) minus the derivative of each row's score by eta, and (n, P) those by the parameters."""
     eta = linear_predictor(problem, estimate, estimate.modes)
     weights = problem.likelihood_weights
-    if problem.family == "linear":
+    if problem.is_linear:
         information = weights / estimate.residual_variance / error_sds(problem, estimate) ** 2
         by_cuts, by_log_sd = None, (-2 * information * (problem.y - eta))[:, None]
     else:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import combinations
 from numbers import Real
 from typing import Any
@@ -20,17 +21,20 @@ from latentscale.messages import listing, plain
 from latentscale.uncertainty.delta import Quantity
 from latentscale.uncertainty.intervals import (
     interval_columns,
+    limits_at,
     probability_limits,
     wald_columns,
     wald_limits,
 )
 from latentscale.uncertainty.multiplicity import ADJUSTMENTS, adjusted
+from latentscale.uncertainty.scale_unit import tested, unit_of
 
 _ROUNDING = 1e-9  # of its parts' errors, under which a contrast has none
 _BUILT_IN = "zero by the model's form, whatever the data. An interaction would let it differ."
 
-_Weights = Callable[[list[str]], dict[str, Floats]]
-"""From the names of a family's members to the weights of each contrast between them."""
+_Namer = Callable[[Any], str]
+_Weights = Callable[[list[str], _Namer], dict[str, Floats]]
+"""From the names of a family's members, and how they are made, to each contrast's weights."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -47,6 +51,8 @@ class Estimates:
     across: tuple[str, ...]
     """The columns of `labels` whose levels the next contrast compares, within all the others."""
     sandwich: bool
+    outcome: Any = None
+    """The column of `labels` that has the outcome's categories, which are not compared."""
     adjust: str | None = None
     """That of contrasts' tests; None for means, which are not tested."""
     families: tuple[Ints, ...] = ()
@@ -63,7 +69,7 @@ class Estimates:
 
     def tidy(self, alpha: float = 0.05) -> pd.DataFrame:
         """The `estimate`, `se`, `df`, `ci_low`, `ci_high` and, if tested, `z` and `p_value`."""
-        one, df = self.quantity, self.quantity.df
+        one, df = self.quantity, tested(self.quantity).df
         if self.adjust is None:
             columns = interval_columns(
                 one, (probability_limits if self.chances else wald_limits)(one, alpha)
@@ -73,8 +79,7 @@ class Estimates:
             for own in self.families:
                 z, p = (columns[name][own] for name in ("z", "p_value"))
                 columns["p_value"][own], times = adjusted(self.adjust, z, p, df[own], alpha)
-                for name, sign in (("ci_low", -1), ("ci_high", 1)):
-                    columns[name][own] = one.value[own] + sign * times * columns["se"][own]
+                columns["ci_low"][own], columns["ci_high"][own] = limits_at(one[own], times)
         table = pd.DataFrame(columns, self._index)
         table.insert(2, "df", df)
         return table
@@ -109,7 +114,7 @@ class Estimates:
         and, for a second contrast, its `by`. `adjust` is "tukey", "holm", "bonferroni" or "none".
         """
 
-        def weights(names: list[str]) -> dict[str, Floats]:
+        def weights(names: list[str], name_of: _Namer) -> dict[str, Floats]:
             _check_count(len(names) * (len(names) - 1) // 2)
             members = zip(names, np.eye(len(names)), strict=True)
             return {
@@ -123,8 +128,8 @@ class Estimates:
     ) -> "Estimates":
         """Each level less a `control`, which is by default the first."""
 
-        def weights(names: list[str]) -> dict[str, Floats]:
-            base = names[0] if control is None else _name(as_list(control))
+        def weights(names: list[str], name_of: _Namer) -> dict[str, Floats]:
+            base = names[0] if control is None else name_of(control)
             return {
                 _difference(name, base): _weights({name: 1, base: -1}, names)
                 for name in names
@@ -146,8 +151,8 @@ class Estimates:
         if not isinstance(contrasts, Mapping):
             raise ModelError('Give contrasts by name, as {"trend": [-1, 0, 1]}.')
 
-        def weights(names: list[str]) -> dict[str, Floats]:
-            return {str(label): _weights(own, names) for label, own in contrasts.items()}
+        def weights(names: list[str], name_of: _Namer) -> dict[str, Floats]:
+            return {str(label): _weights(own, names, name_of) for label, own in contrasts.items()}
 
         return self._contrasted(weights, across, adjust, ADJUSTMENTS[1:])
 
@@ -179,7 +184,8 @@ class Estimates:
         rows, keys, families = list[Floats](), [], []
         for members in (np.flatnonzero(codes == code) for code in np.unique(codes)):
             own = self.labels.iloc[members]
-            found = weights([_name(key) for key in own[across].itertuples(index=False)])
+            levels = list(own[across].itertuples(index=False))
+            found = weights(list(map(name_of := _namer(levels), levels)), name_of)
             families.append(len(rows) + np.arange(len(found)))
             _check_count(len(rows) + len(found))
             for label, row in found.items():
@@ -190,7 +196,7 @@ class Estimates:
                 f"{listing(across)} has one value here, and nothing to compare. A number is held "
                 "at its mean unless at= gives its values."
             )
-        later = [name for name in held if name != "category" and self.labels[name].nunique() > 1]
+        later = [name for name in held if name != self.outcome and self.labels[name].nunique() > 1]
         labels = pd.DataFrame(keys, columns=[" ".join(across), *held])
         title = (
             self.title if self.adjust else f"Contrasts of {self.title[0].lower()}{self.title[1:]}"
@@ -204,6 +210,7 @@ class Estimates:
             self.quantity.dot(matrix),
             tuple(later),
             self.sandwich,
+            self.outcome,
             adjust,
             tuple(families),
         )
@@ -233,27 +240,36 @@ def linear_hypothesis(
         " ".join(f"{weight:+g} {name}" for name, weight in one.items()) + f" = {value:g}"
         for one in sums
     ]
-    quantity = fit._vector[fit.estimate.layout.fixed].dot(rows) - value
+    quantity = fit._vector[fit.estimate.layout.fixed].dot(rows)
+    if value:  # which is in the fit's own unit
+        quantity = unit_of(quantity)[0] - value
     labels = pd.DataFrame({"hypothesis": texts})
     return Estimates(
-        "Linear hypotheses", labels, quantity, ("hypothesis",), fit.sampling.robust, "none"
+        "Linear hypotheses", labels, quantity, ("hypothesis",), fit.sampling.robust, adjust="none"
     )
 
 
-def _name(levels: Sequence[Any]) -> str:
-    return " ".join(
-        f"{level:.6g}" if isinstance(level, float) else str(plain(level)) for level in levels
-    )
+def _namer(members: Sequence[Any]) -> _Namer:
+    """The briefest way to name these combinations of levels that tells them all apart."""
+
+    def name(digits: int, between: str, levels: Any) -> str:
+        own = as_list(levels)
+        return between.join(
+            f"{v:.{digits}g}" if isinstance(v, float) else str(plain(v)) for v in own
+        )
+
+    namers = [partial(name, *how) for how in ((6, " "), (10, " "), (17, " "), (17, " | "))]
+    return max(namers, key=lambda one: len(set(map(one, members))))
 
 
 def _difference(one: str, other: str) -> str:
     return " - ".join(f"({name})" if " - " in name else name for name in (one, other))
 
 
-def _weights(given: Any, names: list[str]) -> Floats:
+def _weights(given: Any, names: list[str], name_of: _Namer = str) -> Floats:
     """A weight for each name, from a list of them all or a dict of some."""
     if isinstance(given, Mapping):
-        given = {_name(as_list(name)): weight for name, weight in given.items()}
+        given = {name_of(name): weight for name, weight in given.items()}
         if unknown := given.keys() - set(names):
             raise ModelError(f"There is no {listing(sorted(unknown))} among {listing(names, 30)}.")
         given = [given.get(name, 0) for name in names]

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import is_list_like
 
-from latentscale.arrays import Floats
+from latentscale.arrays import Floats, Ints
 from latentscale.data.columns import as_list
 from latentscale.data.design import Design
 from latentscale.data.formula import categorical_column, variables_of
@@ -19,17 +19,21 @@ from latentscale.errors import DataError, LimitError, ModelError
 from latentscale.estimators import Problem
 from latentscale.inference.parameters import Parameters
 from latentscale.inference.prediction import encode
-from latentscale.inference.probabilities import Kind, summed_with_jacobian
+from latentscale.inference.probabilities import Kind, refuse_crossed, summed_with_jacobian
 from latentscale.limits import MAX_SETTINGS
 from latentscale.messages import listing, plain
 from latentscale.progress import tracked
 from latentscale.uncertainty.delta import Quantity
+from latentscale.uncertainty.narrowing import narrowed
+from latentscale.uncertainty.sandwich import Units
+from latentscale.uncertainty.scale_unit import unit_of
 
 Key = tuple[Any, ...]
-Averages = dict[Key, Floats]
-"""By the values that were set, results that are laid out as `Counterfactual.average`."""
+Averages = Iterator[tuple[Key, Quantity]]
+"""Results for each category, after the values that were set."""
 
 _STEP = 1e-5  # of a predictor's SD
+_STEEPER = 1.2  # an infinite slope grows by more when the step is cut to a sixteenth
 _JUMP = 0.05  # of a column's range: no smooth term moves so far in one step
 
 
@@ -62,6 +66,9 @@ class Counterfactual:
     kind: Kind
     frame: pd.DataFrame
     shares: Floats
+    sample: tuple[Units, Ints] | None = None
+    """A survey's units, and each fitted row's place in `frame`. Its averages stand for the
+    population's, so they have the error of having sampled the predictors too."""
     latent: bool = False
     """Whether to average the latent response, less the mean threshold, and not the predictions."""
 
@@ -78,42 +85,55 @@ class Counterfactual:
             raise DataError("A predictor was set to a value that counts as missing.")
         return rows
 
-    def average(self, divisor: Floats | float = 1.0) -> Floats:
-        """(C, 1 + P) the mean of the predictions over `divisor`, then its derivatives."""
-        return next(self._shifted(self.shares / divisor, np.zeros((1, self.rows.x.shape[1]))))
+    def average(self, divisor: Floats | float = 1.0) -> Quantity:
+        """(C,) the mean of the predictions over `divisor`."""
+        return next(self._shifted(divisor, np.zeros((1, self.rows.x.shape[1]))))
 
-    def averages(self, name: str, values: Sequence[Any]) -> Iterator[Floats]:
+    def averages(self, name: str, values: Sequence[Any]) -> Iterator[Quantity]:
         """`average` with a predictor set to each value in turn."""
         if not _is_additive(self.fit.design, name):
             return (self.setting(name, value).average() for value in values)
         # A value then moves every row's columns alike, so one row shows how.
         copies = replace(self, frame=self.frame.iloc[[0] * len(values)])
         x = copies.setting(name, values).rows.x
-        return self.setting(name, values[0])._shifted(self.shares, x - x[0])
+        return self.setting(name, values[0])._shifted(1.0, x - x[0])
 
-    def _shifted(self, weights: Floats, shifts: Floats) -> Iterator[Floats]:
-        if self.latent:
-            return (self._latent(weights, shift) for shift in shifts)
-        return summed_with_jacobian(self.rows, self.fit.estimate, self.kind, weights, shifts)
+    def _shifted(self, divisor: Floats | float, shifts: Floats) -> Iterator[Quantity]:
+        fit, weights = self.fit, self.shares / divisor
+        vector, found = fit._vector, (self._latent(weights, shift) for shift in shifts)
+        if not self.latent:  # probabilities have no unit
+            vector = unit_of(vector)[0]
+            found = summed_with_jacobian(self.rows, fit.estimate, self.kind, weights, shifts)  # type: ignore[assignment]
+        for values, jacobian in found:
+            mean = vector.dot(jacobian).at(weights @ values)
+            if self.rows.nominal is not None and not self.latent and mean.value.min() < 0:
+                refuse_crossed("many of the rows asked for")
+            if self.sample:
+                units, places = self.sample
+                mean += units.error_of_mean((values.T / divisor).T[places] - mean.value)
+            yield mean
 
-    def _latent(self, weights: Floats, shift: Floats) -> Floats:
+    def _latent(self, weights: Floats, shift: Floats) -> tuple[Floats, Floats]:
         estimate, rows = self.fit.estimate, self.rows
         layout, slopes = estimate.layout, np.zeros(estimate.layout.size)
+        count = max(len(layout.thresholds), 1)
+        values = (rows.x + shift) @ estimate.coefficients - estimate.thresholds.sum() / count
         slopes[layout.coefficients] = weights @ rows.x + weights.sum() * shift
-        slopes[layout.thresholds] = -weights.sum() / max(len(layout.thresholds), 1)
+        slopes[layout.thresholds] = -weights.sum() / count
         if rows.nominal is not None:
-            slopes[layout.nominal] = (weights @ rows.nominal)[:, None] / len(layout.thresholds)
-        return np.append(slopes @ estimate.vector, slopes)[None]
+            values += rows.nominal @ estimate.nominal.mean(axis=1)
+            slopes[layout.nominal] = (weights @ rows.nominal)[:, None] / count
+        return values[:, None], slopes[None]
 
-    def effects(self, name: str, as_fitted: bool) -> dict[str, Floats]:
-        """A number's slope, or each level's contrast with the first, laid out as `average`."""
+    def effects(self, name: str, as_fitted: bool) -> Iterator[tuple[str, Quantity]]:
+        """A number's slope, or each level's contrast with the first."""
         if (levels := levels_of(self.fit.design, name)) is None:
-            return {"slope": _slope(self, name, as_fitted)}
-        first, *others = tracked(
-            self.averages(name, levels), f"Marginal effects of {name}", len(levels)
-        )
-        pairs = zip(levels[1:], others, strict=True)
-        return {f"{level} - {levels[0]}": other - first for level, other in pairs}
+            yield _slope(self, name, as_fitted)
+            return
+        averages = tracked(self.averages(name, levels), f"Marginal effects of {name}", len(levels))
+        first = next(averages)
+        for level, other in zip(levels[1:], averages, strict=True):
+            yield f"{level} - {levels[0]}", other - first
 
 
 def _is_additive(design: Design, name: str) -> bool:
@@ -138,13 +158,16 @@ def with_errors(
     fit: Parameters, compute: Callable[[Parameters], Averages]
 ) -> tuple[Quantity, list[Key]]:
     """The averages that `compute` finds in a fit's rows, one after another, and their keys."""
-    keys: list[Key] = []
+    keys: dict[Parameters, list[Key]] = {}
 
     def statistic(one: Parameters) -> Quantity:
-        keys[:], stacked = (results := compute(one)), np.vstack(list(results.values()))
-        return one._vector.dot(stacked[:, 1:]).at(stacked[:, 0])
+        own = keys[one] = []
+        found = narrowed(own.append(key) or average for key, average in compute(one))  # type: ignore[func-returns-value]
+        if own != keys[fit._sets[0]]:
+            raise DataError("A predictor has other values, or fewer, in some of the data sets.")
+        return found
 
-    return fit._pooled(statistic), keys
+    return fit._pooled(statistic), keys[fit._sets[0]]
 
 
 def counterfactuals(
@@ -158,10 +181,10 @@ def counterfactuals(
     if kept := [name for name in design.predictors if name not in grid]:
         codes = frame.reset_index(drop=True).groupby(kept, observed=True).ngroup().to_numpy()
     distinct = frame.iloc[np.unique(codes, return_index=True)[1]]
-    weights = design.problem.average_weights
-    shares = np.bincount(codes, weights) / weights.sum()
+    shares = np.bincount(codes, design.problem.average_shares)
+    sample = (fit.sampling.units(design.problem), codes) if design.survey and kept else None
     for values in product(*grid.values()):
-        scenario = Counterfactual(fit, kind, distinct, shares)
+        scenario = Counterfactual(fit, kind, distinct, shares, sample)
         for name, value in zip(grid, values, strict=True):
             scenario = scenario.setting(name, value)
         yield values, scenario
@@ -185,8 +208,11 @@ def as_grid(at: Mapping[str, Any] | None) -> dict[str, list[Any]]:
     return grid
 
 
-def _slope(scenario: Counterfactual, name: str, as_fitted: bool) -> Floats:
-    """Central differences in the raw predictor, so that every term that reads it follows."""
+def _slope(scenario: Counterfactual, name: str, as_fitted: bool) -> tuple[str, Quantity]:
+    """Central differences in the raw predictor, so that every term that reads it follows.
+
+    Where the slope is infinite, as a root's is at zero, a count gets the effect of one more.
+    """
     design = scenario.fit.design
     fitted = design.frame[name].to_numpy(dtype=float)
     values = pd.to_numeric(scenario.frame[name], errors="coerce").to_numpy(dtype=float)
@@ -199,14 +225,31 @@ def _slope(scenario: Counterfactual, name: str, as_fitted: bool) -> Floats:
     low = np.where(values < fitted.min(), values - step, np.maximum(values - step, fitted.min()))
     high = np.where(values > fitted.max(), values + step, np.minimum(values + step, fitted.max()))
     below, above = scenario.setting(name, low), scenario.setting(name, high)
-    moved = np.abs(_columns(above.rows) - _columns(below.rows)).max(axis=0)
-    jumps = moved > _JUMP * np.ptp(_columns(design.problem), axis=0)
+    moved = np.abs(_columns(above.rows) - _columns(below.rows))
+    ranges = np.ptp(_columns(design.problem), axis=0)
+    jumps = moved > _JUMP * ranges
     if jumps.any() or (as_fitted and not moved.any()):
         raise ModelError(
             f"The model changes in steps with {name!r}, so it has no slope. Compare two values "
             f"with contrast({name!r}, start, end), and name the other predictors here."
         )
-    return above.average(high - low) - below.average(high - low)
+    if (
+        ends := np.isin(values, (0, fitted.min(), fitted.max()))
+        & (moved > 20 * _STEP * ranges).any(axis=1)
+    ).any():
+        few = replace(scenario, frame=scenario.frame[ends])
+        one, other = (
+            _columns(few.setting(name, (values + (end - values) / 16)[ends]).rows)
+            for end in (low, high)
+        )
+        if (16 * np.abs(other - one) > _STEEPER * moved[ends] + _STEP * ranges).any():
+            if (fitted % 1).any():
+                raise ModelError(
+                    f"The model's slope in {name!r} is infinite at {values[ends][0]:g}, so it has "
+                    f"no average. Compare two values with contrast({name!r}, start, end)."
+                )
+            return "+1", scenario.setting(name, values + 1).average() - scenario.average()
+    return "slope", above.average(high - low) - below.average(high - low)
 
 
 def _columns(rows: Problem) -> Floats:

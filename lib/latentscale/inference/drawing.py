@@ -51,7 +51,7 @@ def draw_outcome(
     if effects is None:
         effects = draw_effects(estimate, rng)
     eta = linear_predictor(problem, estimate, effects)
-    if problem.family == "linear":
+    if problem.is_linear:
         return rng.normal(eta, np.sqrt(estimate.residual_variance) * error_sds(problem, estimate))
     error = error_sds(problem, estimate) * LINKS[problem.link].ppf(rng.random(len(eta)))
     passed = (error[:, None] > locations(problem, estimate, eta)).sum(axis=1)
@@ -64,20 +64,38 @@ def quantile_residuals(
     """Each observation's randomised quantile residual (Dunn and Smyth, 1996), and its row.
 
     Each is the normal quantile of a uniform draw between P(Y < y) and P(Y <= y). A linear model
-    needs no draw: they are its standardised residuals.
+    needs no draw: they are its standardised residuals. With sampling weights, the probabilities
+    are those of a sampled row: the model's, over the weight (Pfeffermann and Sverchkov, 1999).
     """
     problem, rows = expand(problem)
     (rng,) = generator(seed).spawn(1)  # a stream of its own, in case the seed simulated y
-    if problem.family == "linear":
+    if problem.is_linear:
         eta, spread = centre_and_spread(problem, estimate, kind)
         own = estimate.residual_variance * error_sds(problem, estimate) ** 2
-        return (problem.y - eta) / np.sqrt(own + spread**2), rows
+        z = (problem.y - eta) / np.sqrt(own + spread**2)
+        by_z, by_square = _selection(problem, np.column_stack([z, z**2]))
+        precision = max(1 + 2 * by_square, 0.1)
+        return (z + by_z / precision) * precision**0.5, rows
     probabilities = category_probabilities(problem, estimate, kind)
+    if problem.population_weights is not None:
+        above = problem.y[:, None] == np.arange(1, probabilities.shape[1])
+        probabilities *= np.exp(-np.append(0.0, _selection(problem, above)))
+        probabilities /= probabilities.sum(axis=1, keepdims=True)
     observed = np.arange(len(problem.y)), problem.y.astype(np.int64)
     at_most = probabilities.cumsum(axis=1)[observed]
     uniform = at_most - rng.random(len(at_most)) * probabilities[observed]
     margin = np.finfo(float).eps
     return ndtri(np.clip(uniform, margin, 1 - margin)), rows
+
+
+def _selection(problem: Problem, outcome: Floats) -> Floats:
+    """How the log of a survey's weight grows with some columns of the outcome, given x."""
+    if problem.population_weights is None:
+        return np.zeros(outcome.shape[1])
+    columns = np.column_stack(
+        [outcome, np.ones(len(outcome)), problem.x / abs(problem.x).max(axis=0)]
+    )
+    return np.linalg.lstsq(columns, np.log(problem.population_weights))[0][: outcome.shape[1]]
 
 
 def expand(problem: Problem, draws: int = 1) -> tuple[Problem, Ints]:

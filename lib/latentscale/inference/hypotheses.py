@@ -12,7 +12,7 @@ from latentscale.data.columns import as_list
 from latentscale.errors import ModelError
 from latentscale.inference.nesting import check_nested, dropped_effects
 from latentscale.inference.parameters import Parameters
-from latentscale.inference.summary import format_df
+from latentscale.inference.summary import format_df, printable
 from latentscale.inference.terms import independent_rows, term_effects
 from latentscale.messages import listing
 from latentscale.uncertainty.delta import Quantity
@@ -52,7 +52,7 @@ class ChiSquare:
         result = f"chi-square({self.df}) = {self.statistic:.3f}"
         if math.isfinite(self.df_denominator):
             result = f"F({self.df}, {format_df(self.df_denominator)}) = {self.f_value:.3f}"
-        line = f"{self.name}: {result}, p = {self.p_value:.3g}"
+        line = f"{printable(self.name)}: {result}, p = {self.p_value:.3g}"
         return f"{line}\n{self.note}".strip()
 
 
@@ -95,7 +95,10 @@ def wald_tests(fit: Parameters) -> pd.DataFrame:
 
 
 def _wald(fit: Parameters, terms: Sequence[str], rows: Floats) -> ChiSquare:
-    return wald_of(fit._vector.dot(rows), ", ".join(terms), sandwich=fit.sampling.robust)
+    fixed = fit.estimate.layout.fixed
+    return wald_of(
+        fit._vector[fixed].dot(rows[:, fixed]), ", ".join(terms), sandwich=fit.sampling.robust
+    )
 
 
 def wald_of(vector: Quantity, name: str, *, sandwich: bool) -> ChiSquare:
@@ -153,9 +156,10 @@ def _with_few_clusters(test: ChiSquare, fit: Parameters, rows: Floats) -> ChiSqu
     effects = fit._vector[own].dot(rows)
     if (wald := joint_test(effects)) is None or (df := wald.df_denominator) > _MANY_DF:
         return test
+    whole = df * wald.statistic / (wald.f_value * wald.df)  # before Hotelling's correction
     asymptotic = rows @ fit.estimate.vcov[own, own] @ rows.T
     growth = np.trace(np.linalg.solve(asymptotic, effects.covariance)) / test.df
-    f_value = df / test.df * math.expm1(min(test.statistic / (growth * df), 700))
+    f_value = df / test.df * math.expm1(min(test.statistic / (growth * whole), 700))
     return replace(
         test,
         f_value=f_value,
@@ -199,7 +203,7 @@ def _check_comparable(small: Parameters, large: Parameters) -> None:
             "Restricted likelihoods of different fixed effects cannot be compared. "
             "Refit both with method='ml'."
         )
-    if small.family != "linear" and small.design.groups and large.design.groups:
+    if not small.design.problem.is_linear and small.design.groups and large.design.groups:
         coarse, fine = sorted((small, large), key=lambda fit: fit.record.points or 1)
         few, many = coarse.record.points or 1, fine.record.points or 1
         if few < many and (few == 1 or coarse.points is not None):

@@ -1,6 +1,7 @@
 """Marginal means, and the marginal effects of each group, as `Estimates` that can be compared."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from itertools import product
 from math import prod
@@ -12,7 +13,7 @@ import pandas as pd
 
 from latentscale.arrays import Floats
 from latentscale.data.columns import as_list
-from latentscale.errors import LimitError, ModelError
+from latentscale.errors import EmptyCellError, LimitError, ModelError
 from latentscale.inference.contrasts import Estimates
 from latentscale.inference.counterfactual import (
     Averages,
@@ -48,6 +49,8 @@ def means(
 ) -> Estimates:
     """The estimated mean at each level of some predictors, as R's emmeans gives it.
 
+    A mean that needs an empty cell of `interaction(a, b)` has no estimate, and is left out.
+
     Parameters
     ----------
     variables : str or list of str
@@ -66,17 +69,11 @@ def means(
     kind : {"population", "typical"}
         As in `predict`.
     """
-    return _estimates(
-        fit,
-        lambda rows: {(): rows.average()},
-        as_list(variables),
-        as_list(by),
-        [],
-        at,
-        scale,
-        over,
-        kind,
-    )
+
+    def mean(rows: Counterfactual) -> Averages:
+        yield (), rows.average()
+
+    return _estimates(fit, mean, as_list(variables), as_list(by), [], at, scale, over, kind)
 
 
 def group_effects(
@@ -98,7 +95,7 @@ def group_effects(
     check_predictor(fit.design, variable)
 
     def effects(rows: Counterfactual) -> Averages:
-        return {(label,): one for label, one in rows.effects(variable, as_fitted=False).items()}
+        return (((label,), one) for label, one in rows.effects(variable, as_fitted=False))
 
     return _estimates(
         fit, effects, as_list(by), [], [f"effect of {variable}"], at, scale, over, kind
@@ -127,44 +124,47 @@ def _estimates(
     for name in (*shown, *given):
         check_predictor(fit.design, name)
     check_kind(kind)
-    if scale == "probability" and fit.family == "linear":
+    if scale == "probability" and fit.design.problem.is_linear:
         scale = "latent"
     values = as_grid({name: given.get(name) or _typical(fit, name) for name in shown})
     to_scale = _to_scale(fit, scale)
 
     def compute(one: Parameters) -> Averages:
-        return {
-            (*setting, *key): result if to_scale is None else to_scale @ result
-            for setting, rows in _cells(one, values, given, over, kind)
-            for key, result in measure(replace(rows, latent=scale == "latent")).items()
-        }
+        found = False
+        for setting, rows in _cells(one, values, given, over, kind):
+            with suppress(EmptyCellError):
+                for key, result in measure(replace(rows, latent=scale == "latent")):
+                    found = True
+                    yield (*setting, *key), result if to_scale is None else result.dot(to_scale)
+        if not found:
+            raise EmptyCellError(
+                "Each of these means needs a combination of levels that no row has."
+            )
 
     quantity, keys = with_errors(fit, compute)
     labels = pd.DataFrame(keys, columns=[*shown, *measured])[[*across, *by, *measured]]
-    if scale == "probability" and fit.family == "ordinal":
-        labels = labels.merge(outcome_labels(fit.design).to_frame(index=False), how="cross")
+    outcome = outcome_labels(fit.design)
+    if scale == "probability" and fit.design.problem.has_thresholds:
+        labels = labels.merge(outcome.to_frame(index=False), how="cross")
     title = f"{'Effects' if measured else 'Means'} on the {scale} scale, averaged over the {over}"
     chances = scale == "probability" and not measured
-    return Estimates(title, labels, quantity, tuple(across), fit.sampling.robust, chances=chances)
+    return Estimates(
+        title, labels, quantity, tuple(across), fit.sampling.robust, outcome.name, chances=chances
+    )
 
 
 def _typical(fit: Parameters, name: str) -> list[Any]:
-    weights = fit.design.problem.average_weights
     return levels_of(fit.design, name) or [
-        float(np.average(fit.design.frame[name], weights=weights))
+        float(fit._pooled(lambda one: one.design.problem.average_shares @ one.design.frame[name]))
     ]
 
 
 def _to_scale(fit: Parameters, scale: str) -> Floats | None:
     """The matrix that takes the categories' probabilities to the scale, where one is needed."""
-    if (
-        scale == "latent"
-        or fit.family == "linear"
-        or (scale, fit.family) == ("probability", "ordinal")
-    ):
+    if scale == "latent" or fit.design.problem.is_linear:
         return None
     if scale == "probability":
-        return np.array([[0.0, 1.0]])
+        return None if fit.design.problem.has_thresholds else np.array([[0.0, 1.0]])
     numbers = all(isinstance(category, Real) for category in fit.categories)
     return np.array([fit.categories if numbers else range(1, len(fit.categories) + 1)], float)
 

@@ -1,6 +1,7 @@
 """Predictions averaged over the fitted rows, and their slopes and contrasts.
 
-Standard errors are by the delta method, with the predictors taken as fixed.
+Standard errors are by the delta method. They take the predictors as fixed, except in a survey,
+whose averages stand for those of its population.
 """
 
 from collections.abc import Callable, Mapping, Sequence
@@ -13,7 +14,7 @@ from latentscale.data.columns import as_list
 from latentscale.errors import ModelError
 from latentscale.inference.counterfactual import Averages, as_grid, counterfactuals, with_errors
 from latentscale.inference.parameters import Parameters
-from latentscale.inference.prediction import outcome_labels, prediction_columns
+from latentscale.inference.prediction import outcome_labels, prediction_columns, unused
 from latentscale.inference.probabilities import Kind
 from latentscale.uncertainty.delta import Quantity
 from latentscale.uncertainty.intervals import wald_columns
@@ -33,7 +34,7 @@ def average_predictions(
     """
 
     def averages(one: Parameters) -> Averages:
-        return {setting: rows.average() for setting, rows in counterfactuals(one, at, kind)}
+        return ((setting, rows.average()) for setting, rows in counterfactuals(one, at, kind))
 
     collected, index = _collect(fit, averages, list(at or ()))
     return pd.DataFrame(prediction_columns(fit, collected, alpha), index=index)
@@ -51,7 +52,8 @@ def marginal_effects(
 
     A numeric predictor gets its mean slope, through every term that reads it. A factor, or a
     number with only two values, gets each level's contrast with the first. By default all
-    predictors are given. `at` and `kind` are as in `average_predictions`.
+    predictors are given. A count whose slope is infinite, as that of its root is at zero, gets the
+    effect of adding 1. `at` and `kind` are as in `average_predictions`.
     """
     design = fit.design
     at = as_grid(at)
@@ -62,12 +64,10 @@ def marginal_effects(
         raise ModelError("There is no predictor to give a marginal effect for.")
 
     def effects(one: Parameters) -> Averages:
-        return {
-            (*setting, name, label): effect
-            for setting, rows in counterfactuals(one, at, kind)
-            for name in names
-            for label, effect in rows.effects(name, as_fitted=not at).items()
-        }
+        for setting, rows in counterfactuals(one, at, kind):
+            for name in names:
+                for label, effect in rows.effects(name, as_fitted=not at):
+                    yield (*setting, name, label), effect
 
     return _effect_table(fit, effects, at, alpha)
 
@@ -87,11 +87,9 @@ def contrast(
         raise ModelError(f"A contrast compares two single values of {variable!r}.")
 
     def effects(one: Parameters) -> Averages:
-        return {
-            (*setting, variable, f"{end} - {start}"): rows.setting(variable, end).average()
-            - rows.setting(variable, start).average()
-            for setting, rows in counterfactuals(one, at, kind)
-        }
+        for setting, rows in counterfactuals(one, at, kind):
+            before, after = (rows.setting(variable, value).average() for value in (start, end))
+            yield (*setting, variable, f"{end} - {start}"), after - before
 
     return _effect_table(fit, effects, at, alpha)
 
@@ -116,5 +114,15 @@ def _effect_table(
     at: Mapping[str, Any] | None,
     alpha: float,
 ) -> pd.DataFrame:
-    collected, index = _collect(fit, effects, [*(at or ()), "variable", "contrast"])
+    collected, index = _collect(
+        fit,
+        effects,
+        [
+            *(at or ()),
+            *(
+                unused(name, fit.design) if name in (at or ()) else name
+                for name in ("variable", "contrast")
+            ),
+        ],
+    )
     return pd.DataFrame(wald_columns(collected, alpha), index=index)

@@ -17,7 +17,7 @@ _NEGLIGIBLE = 1e-7
 def check_nested(small: Design, large: Design) -> int:
     """Refuse designs on the same rows that are not nested; count the random terms added."""
     inner, outer = _on_rows_of(small, large), large.problem
-    constant = np.ones((len(outer.y), int(outer.family == "ordinal")))
+    constant = np.ones((len(outer.y), int(outer.has_thresholds)))
     by_threshold = constant if outer.nominal is None else np.hstack([constant, outer.nominal])
     lacking = np.compress(
         ~_express(inner.x, np.hstack([by_threshold, outer.x]))[1], small.columns
@@ -48,7 +48,7 @@ def dropped_effects(small: Design, large: Design) -> Floats:
     sizes = np.linalg.norm(outer.linear_design, axis=0)
     kept = np.linalg.lstsq(outer.linear_design / sizes, _on_rows_of(small, large).linear_design)[0]
     rows = np.linalg.qr(kept, mode="complete")[0][:, kept.shape[1] :].T * sizes
-    return rows[:, int(outer.family == "ordinal") :]
+    return rows[:, int(outer.has_thresholds) :]
 
 
 def _not_nested(small: Design, large: Design, lacking: list[str]) -> ModelError:

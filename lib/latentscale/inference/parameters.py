@@ -1,31 +1,41 @@
 """The estimates of a fit under their names."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
 
 from latentscale.arrays import Floats
 from latentscale.data.design import Design
+from latentscale.errors import ModelError
 from latentscale.estimators import Estimate, Record
 from latentscale.inference import variance
 from latentscale.uncertainty.delta import Quantity
 from latentscale.uncertainty.intervals import wald_columns
+from latentscale.uncertainty.pooling import pool
 from latentscale.uncertainty.sampling import Sampling
+from latentscale.uncertainty.scale_unit import tested
+
+Result = TypeVar("Result")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Parameters:
-    """The attributes of a `Fit`. Each is built when it is asked for."""
+    """The attributes of a `Fit`. Each is built when it is asked for.
+
+    If several data sets were pooled, `design` gives only names and `estimate` only means. Any
+    result that reads the rows, or is not linear in the estimates, goes through `_pooled`.
+    """
 
     design: Design
     estimate: Estimate
     sampling: Sampling
     points: int | None = None
     clustered_by: str | None = None
+    _parts: tuple["Parameters", ...] = field(default=(), kw_only=True)
 
     @property
     def formula(self) -> str:
@@ -45,7 +55,7 @@ class Parameters:
     @property
     def link(self) -> str:
         """One of "logit", "probit" and "cloglog"; "identity" for a linear model."""
-        return "identity" if self.family == "linear" else self.design.problem.link
+        return "identity" if self.design.problem.is_linear else self.design.problem.link
 
     @property
     def method(self) -> str:
@@ -80,7 +90,7 @@ class Parameters:
     @property
     def nobs(self) -> int:
         """The number of rows used, or the sum of their weights."""
-        return round(self.design.problem.frequencies.sum())
+        return round(np.mean([one.design.problem.frequencies.sum() for one in self._sets]))
 
     @property
     def n_clusters(self) -> dict[str, int]:
@@ -91,15 +101,30 @@ class Parameters:
     @property
     def imputations(self) -> int:
         """The completed data sets that were pooled; 0 for ordinary data."""
-        return 0
+        return len(self._parts)
 
-    def _pooled(self, statistic: Callable[["Parameters"], Quantity]) -> Quantity:
-        """A statistic that reads the fitted rows, over all the data sets."""
-        return statistic(self)
+    @property
+    def _sets(self) -> tuple["Parameters", ...]:
+        """The fit to each data set, of which ordinary data are the only one."""
+        return self._parts or (self,)
+
+    def _pooled(self, result: Callable[[Any], Result]) -> Result:
+        """A result of the one data set or, by Rubin's rules, of them all."""
+        return pool(map(result, self._parts), self._complete_df) if self._parts else result(self)
+
+    def _check_one_set(self) -> None:
+        if self._parts:
+            raise ModelError("That concerns the rows of one data set. Ask it of fit.fits[0].")
+
+    @property
+    def _complete_df(self) -> int:
+        return max(self.nobs - self.estimate.layout.fixed.stop, 1)
 
     @cached_property
     def _vector(self) -> Quantity:
-        """`estimate.vector` with its sampling error. Every interval rests on it."""
+        """`estimate.vector` with its sampling error; if pooled, without the roots."""
+        if self._parts:
+            return self._pooled(lambda one: one._vector[one.estimate.layout.fixed])
         return self.sampling.error_of(self.design.problem, self.estimate)
 
     @property
@@ -116,14 +141,13 @@ class Parameters:
     @property
     def df(self) -> pd.Series:
         """The degrees of freedom of `bse`; infinite where a test takes the normal distribution."""
-        return pd.Series(
-            self._vector[self.estimate.layout.coefficients].df, list(self.design.columns)
-        )
+        coefficients = tested(self._vector[self.estimate.layout.coefficients])
+        return pd.Series(coefficients.df, list(self.design.columns))
 
     @property
     def tvalues(self) -> pd.Series:
-        """`params` over `bse`."""
-        return self.params / self.bse
+        """`params` over `bse` or, with `scale`, the same in units of the average row's error."""
+        return self._wald_table(0.05)["z"].rename(None)
 
     @property
     def pvalues(self) -> pd.Series:
@@ -200,6 +224,11 @@ class Parameters:
     @property
     def latent_variance(self) -> variance.LatentVariance:
         """The variance of the latent response, in its `fixed`, `random` and `residual` parts."""
+        parts = self._pooled(lambda one: np.hstack(astuple(one._latent_variance))).tolist()
+        return variance.LatentVariance(parts[0], tuple(parts[1:-1]), parts[-1])
+
+    @property
+    def _latent_variance(self) -> variance.LatentVariance:
         return variance.latent_variance(self.design.problem, self.estimate)
 
     @property
@@ -209,7 +238,9 @@ class Parameters:
         Random slopes count at their average over the rows. With nested factors, two members of
         one inner cluster correlate by the sum of its share and those of the factors around it.
         """
-        shares = variance.plain_variance(self.design.problem, self.estimate).icc
+        shares = self._pooled(
+            lambda one: np.array(variance.plain_variance(one.design.problem, one.estimate).icc)
+        )
         return pd.Series(shares, index=list(self.n_clusters), dtype=float)
 
     @property
@@ -223,14 +254,14 @@ class Parameters:
     @property
     def has_likelihood(self) -> bool:
         """Whether the estimates maximise `llf`, as those by "ml" and a linear model's do."""
-        maximum = self.method == "ml" or self.family == "linear"
+        maximum = self.method == "ml" or self.design.problem.is_linear
         return maximum and not (self.design.survey or self.imputations)
 
     @property
     def can_profile(self) -> bool:
         """Whether there are variance components with profile-likelihood intervals."""
-        usable = not (self.indefinite or self.design.survey)
-        return self.method in ("ml", "reml") and bool(self.design.groups) and usable
+        valid = not any(one.indefinite for one in self._sets)
+        return self.method in ("ml", "reml") and bool(self.design.groups) and valid
 
     @property
     def indefinite(self) -> bool:
@@ -253,7 +284,7 @@ class Parameters:
     def n_parameters(self) -> int:
         """The parameters estimated, variances and covariances included."""
         covariances = sum(int(factor.free.sum()) for factor in self.design.problem.factors)
-        return len(self.design.parameter_names) + covariances + (self.family == "linear")
+        return len(self.design.parameter_names) + covariances + (self.design.problem.is_linear)
 
     @property
     def aic(self) -> float | None:

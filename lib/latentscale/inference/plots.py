@@ -31,8 +31,8 @@ def predictions(fit: Parameters, variable: str, by: str | None, kind: Kind, alph
     """Average predictions along a predictor: lines for a number, points for a factor."""
     if by == variable:
         raise ModelError(f"by= must name another predictor than {variable!r}.")
-    levels, column = levels_of(fit.design, variable), fit.design.frame[variable]
-    values = levels or list(np.linspace(column.min(), column.max(), _GRID))
+    levels = levels_of(fit.design, variable)
+    values = levels or list(np.linspace((own := _column(fit, variable)[0]).min(), own.max(), _GRID))
     settings = [{}] if by is None else [{by: value} for value in _panel_values(fit, by)]
     width = 2 if len(settings) == 4 else min(len(settings), 3)
     figure, layout = panels(
@@ -66,7 +66,7 @@ def predictions(fit: Parameters, variable: str, by: str | None, kind: Kind, alph
     for axes in grid[len(settings) :]:
         axes.remove()
     names = [name for name, _ in shown.values()]
-    if fit.family == "ordinal":
+    if fit.design.problem.has_thresholds:
         figure.legend(handles, names, title=plain_text(fit.outcome), loc="outside right center")
     quantity = {
         "linear": f"Mean of {plain_text(fit.outcome)}",
@@ -75,7 +75,7 @@ def predictions(fit: Parameters, variable: str, by: str | None, kind: Kind, alph
     }
     for axes in grid[::width]:
         axes.set_ylabel(quantity[fit.family])
-    if fit.family != "linear":
+    if not fit.design.problem.is_linear:
         grid[0].set_ylim(bottom=0)
     return figure
 
@@ -157,12 +157,20 @@ def residuals(fit: Parameters, against: str | None, kind: Kind, seed: Seed) -> F
     return figure
 
 
+def _column(fit: Parameters, name: str) -> Any:
+    """A predictor's values in all the data sets, and their weights."""
+    return np.hstack(
+        [[one.design.frame[name], one.design.problem.average_shares] for one in fit._sets]
+    )
+
+
 def _panel_values(fit: Parameters, name: str) -> list[Any]:
     """A factor's levels, or a number's quartiles."""
     levels = levels_of(fit.design, name)
     if levels is None:
-        quartiles = fit.design.frame[name].quantile([0.25, 0.5, 0.75], interpolation="nearest")
-        return [float(f"{value:.6g}") for value in quartiles.unique()]
+        values, weights = _column(fit, name)
+        quartiles = np.quantile(values, [0.25, 0.5, 0.75], weights=weights, method="inverted_cdf")
+        return [float(f"{value:.6g}") for value in np.unique(quartiles)]
     if len(levels) > MAX_PANELS:
         raise LimitError(
             f"{name!r} has {len(levels)} levels, and a figure takes {MAX_PANELS} panels. "
@@ -175,7 +183,7 @@ def _series(fit: Parameters) -> dict[Any, tuple[str, Any]]:
     """The label and colour of each category that is drawn. Ordered categories share a ramp."""
     categories = list(outcome_labels(fit.design))
     colours: Any = colormaps["viridis"](np.linspace(0, 0.88, len(categories)))
-    if fit.family != "ordinal":
+    if not fit.design.problem.has_thresholds:
         categories, colours = categories[-1:], [BLUE]
     labels = fit.design.category_labels
     return {

@@ -1,7 +1,6 @@
 """Predictions for rows of data."""
 
 from dataclasses import replace
-from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -20,16 +19,36 @@ from latentscale.inference.probabilities import (
     category_probabilities,
     chunks,
     predictor_slopes,
+    refuse_crossed,
+    threshold_gaps,
     with_jacobian,
 )
 from latentscale.messages import listing, plain
 from latentscale.uncertainty import intervals
-from latentscale.uncertainty.delta import Quantity, Source
+from latentscale.uncertainty.delta import Quantity, Source, Uncertain
+from latentscale.uncertainty.narrowing import narrowed
+from latentscale.uncertainty.scale_unit import unit_of
 
 
 def outcome_labels(design: Design) -> pd.Index:
     """What is predicted: each category, or the outcome of a linear model."""
-    return pd.Index(design.categories or [design.outcome], name="category", tupleize_cols=False)
+    return pd.Index(
+        design.categories or [design.outcome], name=unused("category", design), tupleize_cols=False
+    )
+
+
+def unused(name: str, design: Design) -> str:
+    """A name for a level of a table's index, which no predictor has."""
+    return unused(f"{name}_", design) if name in design.predictors else name
+
+
+def _rows(fit: Parameters, data: Any, kind: Kind) -> tuple[Problem, Bools, pd.Index]:
+    """`encode`, refusing thresholds that cross further than they do in any fitted row."""
+    rows, complete, index = encode(fit.design, data, kind)
+    least = min(threshold_gaps(fit.design.problem, fit.estimate).min(), 0) - 1e-9
+    if crossed := np.count_nonzero(threshold_gaps(rows, fit.estimate) < least):
+        refuse_crossed(f"{crossed:,} of the rows asked for")
+    return rows, complete, index
 
 
 def encode(design: Design, data: Any, kind: Kind) -> tuple[Problem, Bools, pd.Index]:
@@ -61,6 +80,7 @@ def encode(design: Design, data: Any, kind: Kind) -> tuple[Problem, Bools, pd.In
         weights=None,
         sampling_weights=None,
         population_weights=None,
+        pair_weights=None,
         scale=rows.scale,
     )
     return problem.take(np.flatnonzero(complete)), complete, rows.index
@@ -79,7 +99,7 @@ def predict(fit: Parameters, data: Any = None, kind: Kind = "population") -> pd.
         of the row's own clusters. Only the last needs the grouping columns, and it refuses
         a cluster that the fit did not see.
     """
-    rows, complete, index = encode(fit.design, data, kind)
+    rows, complete, index = _rows(fit, data, kind)
     values = _padded(category_probabilities(rows, fit.estimate, kind), complete)
     return pd.DataFrame(values, index=index, columns=outcome_labels(fit.design).rename(None))
 
@@ -93,37 +113,42 @@ def prediction_table(
     so are a little narrow when clusters are few. A quasi-likelihood fit takes the variances
     as known for every kind.
     """
-    encoded = cache(lambda one: encode(one.design, data, kind))  # each pooled fit has its own
-    (rows, complete, index), labels = encoded(fit), outcome_labels(fit.design)
-    effects = None
-    if kind == "cluster" and rows.factors:
-        effects = random_part_error(fit.design.problem, fit.estimate, rows)
-
-    def predictions(part: slice, one: Parameters) -> Quantity:
-        piece = encoded(one)[0].take(part)
-        values, gradient = with_jacobian(piece, one.estimate, kind)
-        if effects is None:
-            return one._vector.dot(gradient).at(values)
-        variance, response = (whole[part, None] for whole in effects)
-        slopes = predictor_slopes(piece, one.estimate, kind)[:, :, None]
-        own = Quantity(values, {Source("random effects"): slopes * np.sqrt(variance[..., None])})
-        return (own + one._vector.dot(gradient + slopes * response)).at(values)
-
-    numbers = np.empty((len(rows.x), len(labels), 3))
-    for part in chunks(rows, fit.estimate):
-        found = fit._pooled(partial(predictions, part))
-        numbers[part] = np.stack([found.value, found.se, found.df], axis=-1)
-    numbers = _padded(numbers, complete)
-    columns = prediction_columns(fit, intervals.Uncertain(*numbers.reshape(-1, 3).T), alpha)
+    if data is None:
+        fit._check_one_set()
+    index, labels = (
+        fit.design.cases.index if data is None else as_frame(data).index,
+        outcome_labels(fit.design),
+    )
+    columns = prediction_columns(fit, fit._pooled(lambda one: _uncertain(one, data, kind)), alpha)
     table = pd.DataFrame(columns, index=index.repeat(len(labels)))
     return table.set_index(labels.take(np.tile(np.arange(len(labels)), len(index))), append=True)
 
 
+def _uncertain(fit: Parameters, data: Any, kind: Kind) -> Uncertain:
+    """Each row's predictions in turn, with their errors."""
+    (rows, complete, _), estimate = _rows(fit, data, kind), fit.estimate
+    vector, effects = narrowed([unit_of(fit._vector)[0]]), None
+    if kind == "cluster" and rows.factors:
+        effects = random_part_error(fit.design.problem, estimate, rows)
+    numbers = np.empty((len(rows.x), len(outcome_labels(fit.design)), 3))
+    for part in chunks(rows, estimate):
+        values, gradient = with_jacobian(piece := rows.take(part), estimate, kind)
+        found = Quantity(values)
+        if effects is not None:
+            variance, response = (whole[part, None] for whole in effects)
+            slopes = predictor_slopes(piece, estimate, kind)[:, :, None]
+            found = Quantity(values, {Source("effects"): slopes * np.sqrt(variance[..., None])})
+            gradient += slopes * response
+        found += vector.dot(gradient)
+        numbers[part] = np.stack([values, found.se, found.df], axis=-1)
+    return Uncertain(*_padded(numbers, complete).reshape(-1, 3).T)
+
+
 def prediction_columns(
-    fit: Parameters, one: Quantity | intervals.Uncertain, alpha: float
+    fit: Parameters, one: Quantity | Uncertain, alpha: float
 ) -> dict[str, Floats]:
     """Predictions with intervals. Those of probabilities are formed on the logit scale."""
-    limits = intervals.wald_limits if fit.family == "linear" else intervals.probability_limits
+    limits = intervals.wald_limits if fit.design.problem.is_linear else intervals.probability_limits
     return intervals.interval_columns(one, limits(one, alpha))
 
 

@@ -5,7 +5,7 @@ predictors, pass `dataclasses.replace(problem, x=...)`.
 """
 
 from collections.abc import Iterator
-from typing import Literal, get_args
+from typing import Literal, NoReturn, get_args
 
 import numpy as np
 
@@ -18,7 +18,7 @@ from latentscale.inference.averaging import Averaged, averaged_cdf
 
 Kind = Literal["population", "typical", "cluster"]
 
-_CHUNK_CELLS = 2_000_000  # entries of a Jacobian held at once
+_CHUNK_CELLS = 500_000  # entries of a Jacobian held at once
 
 
 def category_probabilities(
@@ -30,7 +30,7 @@ def category_probabilities(
     modes of each row's clusters ("cluster").
     """
     eta, spread = centre_and_spread(problem, estimate, kind)
-    if problem.family == "linear":
+    if problem.is_linear:
         return eta[:, None]
     cumulative = _cumulative(problem, estimate, eta, spread)[0].value
     return _probabilities(problem, cumulative)
@@ -40,7 +40,7 @@ def with_jacobian(problem: Problem, estimate: Estimate, kind: Kind) -> tuple[Flo
     """`category_probabilities`, and their (n, C, len(vector)) derivatives with the modes held."""
     eta, spread = centre_and_spread(problem, estimate, kind)
     layout = estimate.layout
-    if problem.family == "linear":
+    if problem.is_linear:
         return eta[:, None], by_parameters(problem, layout, np.ones((len(eta), 1)))
     (cumulative, by_location, by_spread), by_log_sd = _cumulative(problem, estimate, eta, spread)
     by_cuts = by_location[:, :, None] * np.eye(by_location.shape[1])
@@ -52,16 +52,16 @@ def with_jacobian(problem: Problem, estimate: Estimate, kind: Kind) -> tuple[Flo
 
 def summed_with_jacobian(
     problem: Problem, estimate: Estimate, kind: Kind, weights: Floats, shifts: Floats
-) -> Iterator[Floats]:
-    """(C, 1 + len(vector)) the weighted sum over rows of `with_jacobian`, side by side.
+) -> Iterator[tuple[Floats, Floats]]:
+    """The (n, C) predictions, and the (C, len(vector)) derivatives of their weighted sum.
 
-    There is one for each of the (k, p) `shifts`, which is added to every row of x.
+    There is a pair for each of the (k, p) `shifts`, which is added to every row of x.
     """
     eta, spread = centre_and_spread(problem, estimate, kind)
     layout = estimate.layout
     for shift in shifts:
         moved = eta + shift @ estimate.coefficients
-        if problem.family == "linear":
+        if problem.is_linear:
             value, by_eta, jacobian = moved[:, None], weights[None], np.zeros((1, layout.size))
         else:
             (value, by_location, by_spread), by_log_sd = _cumulative(
@@ -78,11 +78,12 @@ def summed_with_jacobian(
             for entries, slopes in _spread_slopes(problem, estimate, spread):
                 jacobian[:, entries] = np.tensordot(by_spread.T * weights, slopes, 1)
         jacobian[:, layout.coefficients] = by_eta @ problem.x + np.outer(by_eta.sum(axis=1), shift)
-        total = np.column_stack([weights @ value, jacobian])
-        last = np.append(weights.sum(), np.zeros(layout.size))
-        yield (
-            total if problem.family == "linear" else _by_category(problem, total.T, last[:, None]).T
-        )
+        if not problem.is_linear:
+            value, jacobian = (
+                _by_category(problem, value, 1.0),
+                _by_category(problem, jacobian.T, 0.0).T,
+            )
+        yield value, jacobian
 
 
 def _cumulative(
@@ -135,7 +136,7 @@ def by_parameters(
 def predictor_slopes(problem: Problem, estimate: Estimate, kind: Kind) -> Floats:
     """(n, C) derivatives of `category_probabilities` in the linear predictor."""
     eta, spread = centre_and_spread(problem, estimate, kind)
-    if problem.family == "linear":
+    if problem.is_linear:
         return np.ones((len(eta), 1))
     density = _cumulative(problem, estimate, eta, spread)[0].by_location
     return -problem.sign * _by_category(problem, density, last=0.0)
@@ -155,26 +156,32 @@ def centre_and_spread(problem: Problem, estimate: Estimate, kind: Kind) -> tuple
 
 def locations(problem: Problem, estimate: Estimate, eta: Floats) -> Floats:
     """(n, C - 1) arguments of F: of P(Y <= c) if ordinal, and of P(Y = 1) if binary."""
-    if problem.family == "binary":
+    if problem.is_binary:
         return eta[:, None]
     cuts = estimate.thresholds - eta[:, None]
     if problem.nominal is not None:
         cuts -= problem.nominal @ estimate.nominal
-        if crossed := count_crossed(problem, estimate):
-            raise ModelError(
-                f"The nominal= effects put the thresholds out of order in {crossed:,} of the rows "
-                "asked for, where a probability would be negative. Use less extreme values of "
-                "those columns, or fit without nominal=."
-            )
     return cuts
+
+
+def threshold_gaps(problem: Problem, estimate: Estimate) -> Floats:
+    """(n,) the least gap between a row's thresholds, which nominal effects can make negative."""
+    if problem.nominal is None:
+        return np.ones(len(problem.x))
+    return np.diff(estimate.thresholds - problem.nominal @ estimate.nominal).min(axis=1, initial=1)
 
 
 def count_crossed(problem: Problem, estimate: Estimate) -> int:
     """The rows whose nominal effects put the thresholds out of order."""
-    if problem.nominal is None:
-        return 0
-    cuts = estimate.thresholds - problem.nominal @ estimate.nominal
-    return int((np.diff(cuts) < 0).any(axis=1).sum())
+    return int((threshold_gaps(problem, estimate) < 0).sum())
+
+
+def refuse_crossed(where: str) -> NoReturn:
+    """Say that some predictions cannot be given."""
+    raise ModelError(
+        f"The nominal= effects put the thresholds out of order in {where}, where a probability "
+        "would be negative. Use less extreme values of those columns, or fit without nominal=."
+    )
 
 
 def chunks(problem: Problem, estimate: Estimate) -> Iterator[slice]:
@@ -185,10 +192,12 @@ def chunks(problem: Problem, estimate: Estimate) -> Iterator[slice]:
 
 
 def _probabilities(problem: Problem, cumulative: Floats) -> Floats:
-    return np.maximum(_by_category(problem, cumulative, last=1.0), 0)
+    """A category between thresholds that cross gets none."""
+    valid = np.maximum(_by_category(problem, cumulative, last=1.0), 0)
+    return valid / valid.sum(axis=1, keepdims=True)
 
 
-def _by_category(problem: Problem, cumulative: Floats, last: Floats | float) -> Floats:
+def _by_category(problem: Problem, cumulative: Floats, last: float) -> Floats:
     """Differences along axis 1, turned round for a mirrored model."""
     steps = np.diff(cumulative, axis=1, prepend=0.0, append=last)
     return steps[:, :: problem.sign]

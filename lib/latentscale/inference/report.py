@@ -7,11 +7,12 @@ import numpy as np
 import pandas as pd
 
 from latentscale.estimators.pql import QUASI_METHODS
-from latentscale.estimators.several_factors.corrected import PROPAGATION
 from latentscale.inference.parameters import Parameters
 from latentscale.inference.probabilities import count_crossed
 from latentscale.inference.summary import Summary, formatted, jsonable
 from latentscale.inference.tables import odds_ratios, tidy_order
+from latentscale.uncertainty.pooling import sets_needed
+from latentscale.uncertainty.scale_unit import tested
 
 _FEW_CLUSTERS = 30
 _EXTREME_ICC = 0.95
@@ -34,9 +35,7 @@ _OF_DESIGN = "empty_categories event n_dropped dropped weights"
 
 def fit_summary(fit: Parameters, tidy: pd.DataFrame, alpha: float, profile: bool) -> Summary:
     """The summary of a fit, with intervals of level 1 - `alpha`."""
-    kind = "Linear" if fit.family == "linear" else f"{fit.family.capitalize()} {fit.link}"
-    title = f"{kind} {'mixed ' if fit.design.groups else ''}model: {fit.formula}"
-    notes = list(_notes(fit, tidy, profile))
+    title, notes = f"{model_name(fit)}: {fit.formula}", list(_notes(fit, tidy, profile))
     return Summary(title, dict(fit_facts(fit)), dict(_tables(fit, tidy, alpha)), notes)
 
 
@@ -60,7 +59,9 @@ def fit_facts(fit: Parameters) -> Iterator[tuple[str, str]]:
     if fit.imputations:
         yield "Imputations", f"{fit.imputations} completed data sets, pooled by Rubin's rules"
     method, record = method_name(fit), fit.record
-    integrated = fit.design.groups and fit.family != "linear" and fit.method not in QUASI_METHODS
+    integrated = (
+        fit.design.groups and not fit.design.problem.is_linear and fit.method not in QUASI_METHODS
+    )
     if integrated:
         method += f", {record.approximation}"
         if (record.points or 1) > 1 and "point" not in record.approximation:
@@ -79,7 +80,7 @@ def fit_facts(fit: Parameters) -> Iterator[tuple[str, str]]:
         text = f"{marginal:.3f}"
         if fit.design.groups:
             text += f" for the fixed effects, {conditional:.3f} with the random effects"
-        yield "R-squared" if fit.family == "linear" else "Latent R-squared", text
+        yield "R-squared" if fit.design.problem.is_linear else "Latent R-squared", text
 
 
 def scale_unit(fit: Parameters) -> str:
@@ -88,30 +89,39 @@ def scale_unit(fit: Parameters) -> str:
     means = [f"{name} at its mean of {origin:.6g}" for name, origin in origins if origin]
     zeros = [f"{'the other' if means else 'its'} scale columns at zero"]
     row = " and ".join(means + zeros * (len(means) < len(fit.design.scale_columns)))
-    if fit.family == "linear":
+    if fit.design.problem.is_linear:
         return f"The residual is that of a row with {row}."
     return f"Effects are in units of the error of a row with {row}."
 
 
+def model_name(fit: Parameters) -> str:
+    """The kind of model, in words."""
+    link = "" if fit.design.problem.is_linear else f" {fit.link}"
+    return f"{fit.family.capitalize()}{link}{' mixed' * bool(fit.design.groups)} model"
+
+
 def method_name(fit: Parameters) -> str:
     """The estimator, in words."""
-    return "weighted pseudo-likelihood" if fit.design.survey else _METHODS[fit.method]
+    if not (survey := fit.design.survey):
+        return _METHODS[fit.method]
+    return f"weighted {'pairwise ' if survey.scaling == 'pairs' else 'pseudo-'}likelihood"
 
 
 def _errors(fit: Parameters) -> str | None:
-    if fit.design.survey:
-        return "design-based, by Taylor linearisation"
-    if fit.clustered_by:
-        return (
-            f"robust, by {fit.clustered_by}" + ", corrected for leverage" * fit.sampling.corrected
+    if fit.sampling.robust:
+        kind = (
+            f"robust, by {fit.clustered_by}"
+            if fit.clustered_by
+            else "design-based, by Taylor linearisation"
         )
+        return kind + ", corrected for leverage" * fit.sampling.corrected
     corrected = fit.sampling.small_sample and fit.design.groups
     return "small-sample, for estimated variances" if corrected else None
 
 
 def _has_df(fit: Parameters) -> bool:
     """Whether the tests are Student's. Those of a plain single-level logit model are not."""
-    estimated = fit.design.groups or fit.family == "linear" or fit.sampling.robust
+    estimated = fit.design.groups or fit.design.problem.is_linear or fit.sampling.robust
     return (fit.sampling.small_sample and bool(estimated)) or bool(fit.imputations)
 
 
@@ -122,7 +132,7 @@ def _outcome(fit: Parameters) -> str:
         for code in design.categories
     ]
     text = fit.outcome
-    if fit.family == "binary":
+    if fit.design.problem.is_binary:
         text += f": the event is {names[1]}, against {names[0]}"
     elif names:
         text += f": {' < '.join(names)}"
@@ -133,7 +143,7 @@ def _outcome(fit: Parameters) -> str:
 
 def _rows(fit: Parameters) -> str:
     design = fit.design
-    text = f"{len(design.positions):,} used"
+    text = f"{np.mean([len(one.design.positions) for one in fit._sets]):,.0f} used"
     if design.weights is not None:
         text += f" ({fit.nobs:,} observations, weighted by {design.weights})"
     if not design.n_dropped:
@@ -164,22 +174,22 @@ def _convergence(fit: Parameters) -> str:
 def _tables(
     fit: Parameters, tidy: pd.DataFrame, alpha: float
 ) -> Iterator[tuple[str, pd.DataFrame]]:
-    tested = ["estimate", "se", "z", "p_value", "ci_low", "ci_high"]
+    full = ["estimate", "se", "z", "p_value", "ci_low", "ci_high"]
     if _has_df(fit):
-        tested[2:3] = ["df", "t"]
-        tidy = tidy.assign(df=pd.Series(fit._vector[tidy_order(fit)].df), t=tidy["z"])
-    limits, tested = tested[-2:], tested + ["fmi"] * bool(fit.imputations)
+        full[2:3] = ["df", "t"]
+        tidy = tidy.assign(df=pd.Series(tested(fit._vector[tidy_order(fit)]).df), t=tidy["z"])
+    limits, full = full[-2:], full + ["fmi"] * bool(fit.imputations)
     parts = dict(iter(tidy.set_index("term").groupby("component")))
     if "fixed" in parts:
-        yield "Coefficients", formatted(parts["fixed"][tested], alpha)
+        yield "Coefficients", formatted(parts["fixed"][full], alpha)
     if fit.link == "logit" and len(ratios := odds_ratios(fit, alpha)):
         yield "Odds ratios", formatted(ratios, alpha)
     if "nominal" in parts:
-        yield "Threshold-specific effects", formatted(parts["nominal"][tested], alpha)
+        yield "Threshold-specific effects", formatted(parts["nominal"][full], alpha)
     if "scale" in parts:
-        yield "Effects on the log of the error's SD", formatted(parts["scale"][tested], alpha)
+        yield "Effects on the log of the error's SD", formatted(parts["scale"][full], alpha)
     if "threshold" in parts:
-        yield "Thresholds", formatted(parts["threshold"][[*tested[:2], *limits]], alpha)
+        yield "Thresholds", formatted(parts["threshold"][[*full[:2], *limits]], alpha)
     spread = tidy[tidy["component"].isin(["sd", "correlation"])]
     if len(spread):
         names = [
@@ -193,7 +203,7 @@ def _tables(
 
 def _notes(fit: Parameters, tidy: pd.DataFrame, profile: bool) -> Iterator[str]:
     groups = fit.design.groups
-    if fit.family == "ordinal":
+    if fit.design.problem.has_thresholds:
         yield "P(Y <= c) = F(threshold - eta): a positive coefficient favours higher categories."
     if fit.link == "logit" and groups:
         yield "Odds ratios hold within a cluster; marginal_effects() averages over clusters."
@@ -201,16 +211,18 @@ def _notes(fit: Parameters, tidy: pd.DataFrame, profile: bool) -> Iterator[str]:
     likelihood = "restricted " * (fit.sampling.small_sample or fit.method == "reml") + "likelihood"
     if fit.design.scale_columns:
         yield scale_unit(fit)
-        if fit.family == "binary":
+        if fit.sampling.small_sample and not fit.design.problem.is_linear:
+            yield "Tests are in units of the average row's error, so no reference level matters."
+        if fit.design.problem.is_binary:
             yield "A yes/no outcome shows a scale only if some effect is the same in every group."
     if fit.imputations:
-        yield "fmi is the fraction of missing information. Use at least 100 × fmi data sets."
+        needed = sets_needed(fit._vector)
+        more = f" The gaps call for about {needed} data sets." * (needed > fit.imputations)
+        yield f"fmi is the fraction of missing information, which few clusters also raise.{more}"
     if fit.design.survey:
         yield f"{intervals}. With sampling weights there is no AIC or likelihood-ratio test."
-        if fit.sampling.small_sample and any(
-            f.weights is not None for f in fit.design.problem.factors
-        ):
-            yield "df is the units less the strata, and fewer where clusters' weights are unequal."
+        if fit.sampling.corrected:
+            yield "df is the units less the strata, and fewer for a term that a few units decide."
     elif fit.can_profile and profile:
         yield f"{intervals}; those of variance components are from the profile {likelihood}."
         if np.isinf(tidy["ci_high"]).any():
@@ -227,7 +239,7 @@ def _notes(fit: Parameters, tidy: pd.DataFrame, profile: bool) -> Iterator[str]:
         )
     if groups and fit.method in QUASI_METHODS:
         yield "Quasi-likelihood understates variances and effects when clusters are small."
-    if fit.record.approximation == PROPAGATION and fit.points is not None:
+    if fit.record.by_propagation and fit.points is not None:
         yield "With points given, the approximation's error was not checked."
     if fit.record.rough:
         yield (
@@ -238,7 +250,11 @@ def _notes(fit: Parameters, tidy: pd.DataFrame, profile: bool) -> Iterator[str]:
         yield "With random slopes the ICC differs between rows; this one uses the mean variance."
     if len(groups) > 1:
         yield "Each ICC is that factor's own share of the variance that the predictors leave."
-    if fit.family != "linear" and fit.method == "ml" and sum(dict(fit.icc).values()) > _EXTREME_ICC:
+    if (
+        not fit.design.problem.is_linear
+        and fit.method == "ml"
+        and sum(dict(fit.icc).values()) > _EXTREME_ICC
+    ):
         yield (
             "The random effects all but determine the outcome, so the size of every estimate is "
             'poorly known. Compare with method="penalised".'
@@ -248,10 +264,10 @@ def _notes(fit: Parameters, tidy: pd.DataFrame, profile: bool) -> Iterator[str]:
             'Under covariance="sas" this covariance matrix is not a valid one. It has no '
             "intervals, and predictions use the nearest valid matrix."
         )
-    if crossed := count_crossed(fit.design.problem, fit.estimate):
+    if crossed := max(count_crossed(one.design.problem, one.estimate) for one in fit._sets):
         yield (
             f"The nominal effects put the thresholds out of order in {crossed:,} rows, where a "
-            "probability is negative. The model cannot be right for those rows."
+            "probability is negative. The model cannot be right there, and predicts it as zero."
         )
     few = ", ".join(name for name, count in fit.n_clusters.items() if count < _FEW_CLUSTERS)
     if few and not fit.sampling.small_sample:
@@ -259,10 +275,8 @@ def _notes(fit: Parameters, tidy: pd.DataFrame, profile: bool) -> Iterator[str]:
             f"With fewer than {_FEW_CLUSTERS} clusters ({few}), asymptotic intervals for "
             "cluster-level effects are too narrow."
         )
-    elif few and fit.design.survey:
-        yield f"With under {_FEW_CLUSTERS} clusters ({few}), design-based errors are too small."
     elif few and fit.method == "ml":
         yield (
             f"With fewer than {_FEW_CLUSTERS} clusters ({few}), ML's variances are too small on "
-            'average. The errors and intervals allow for that, and method="reml" corrects it.'
-        )
+            "average. The errors and intervals allow for that"
+        ) + ("." if fit.design.survey else ', and method="reml" corrects it.')

@@ -1,6 +1,6 @@
 """A fit's estimates on a chosen latent scale."""
 
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, replace
 from functools import cached_property
 
 import pandas as pd
@@ -8,7 +8,9 @@ import pandas as pd
 from latentscale.inference import tables
 from latentscale.inference.parameters import Parameters
 from latentscale.inference.standardisation import standardised
+from latentscale.inference.summary import printable
 from latentscale.uncertainty.delta import Quantity
+from latentscale.uncertainty.pooling import mean_estimate
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -35,8 +37,9 @@ class Rescaled(Parameters):
 
     def __repr__(self) -> str:
         table = self.tidy()[["component", "group", "term", "estimate", "se"]].fillna({"group": ""})
+        table[["group", "term"]] = table[["group", "term"]].map(printable)
         return (
-            f"{self.formula}, times {self.factor:.4g} for a latent variance of "
+            f"{printable(self.formula)}, times {self.factor:.4g} for a latent variance of "
             f"{self.latent_variance.total:.4g}\n"
             f"{table.to_string(index=False, na_rep='', float_format='{:.4g}'.format)}"
         )
@@ -44,13 +47,20 @@ class Rescaled(Parameters):
 
 def rescale(fit: Parameters, variance: float = 1.0) -> Rescaled:
     """The estimates on the scale where the latent response has this variance (Bauer, 2006)."""
-    estimate, vector, factor = standardised(fit.design.problem, fit.estimate, fit._vector, variance)
-    return Rescaled(
-        fit.design,
-        estimate,
-        fit.sampling,
-        fit.points,
-        fit.clustered_by,
-        factor=factor,
-        _scaled=vector,
+    scaled = {one: _rescaled(one, variance) for one in fit._sets}
+    if not fit.imputations:
+        return scaled[fit]
+    parts = tuple(scaled.values())
+    return replace(
+        parts[0],
+        estimate=mean_estimate([one.estimate for one in parts]),
+        factor=fit._pooled(lambda one: scaled[one].factor),
+        _scaled=fit._pooled(lambda one: scaled[one]._vector[one.estimate.layout.fixed]),
+        _parts=parts,
     )
+
+
+def _rescaled(fit: Parameters, variance: float) -> Rescaled:
+    estimate, vector, factor = standardised(fit.design.problem, fit.estimate, fit._vector, variance)
+    settings = fit.sampling, fit.points, fit.clustered_by
+    return Rescaled(fit.design, estimate, *settings, factor=factor, _scaled=vector)

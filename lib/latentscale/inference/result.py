@@ -23,9 +23,8 @@ from latentscale.inference import (
 from latentscale.inference.drawing import Seed
 from latentscale.inference.parameters import Parameters
 from latentscale.inference.probabilities import Kind
-from latentscale.inference.profile import profile_limits
 from latentscale.inference.report import fit_dict, fit_summary
-from latentscale.inference.summary import Summary
+from latentscale.inference.summary import Summary, printable
 from latentscale.uncertainty.intervals import check_alpha
 
 if TYPE_CHECKING:
@@ -57,7 +56,7 @@ class Fit(Parameters):
     _limits: dict[float, tuple[Floats, ...]] = field(default_factory=dict, init=False)
 
     def __repr__(self) -> str:
-        return f"<Fit: {self.formula}; {self.family}, {self.method}, n = {self.nobs:,}>"
+        return f"<Fit: {printable(self.formula)}; {self.family}, {self.method}, n = {self.nobs:,}>"
 
     # Tables
 
@@ -90,19 +89,15 @@ class Fit(Parameters):
         The intervals respect the boundary: they can end at an SD of 0 or a correlation of 1.
         Small-sample inference takes them from the restricted likelihood, which lies higher than
         ML's when clusters are few. Quasi-likelihood and penalised fits get none, and nor does
-        the residual SD of a linear model. A survey's are Wald intervals, for the log of an SD.
+        the residual SD of a linear model. A survey's are widened by its design effect.
         """
         check_alpha(alpha)
         limits = self._variance_limits(alpha) if profile else None
-        return tables.variance_table(self, limits, residual=self.family == "linear")
+        return tables.variance_table(self, limits, residual=self.design.problem.is_linear)
 
     def _variance_limits(self, alpha: float) -> tuple[Floats, ...] | None:
-        if self.design.survey:
-            return tables.wald_variance_limits(self, alpha)
         if self.can_profile and alpha not in self._limits:
-            self._limits[alpha] = profile_limits(
-                self.design.problem, self.estimate, alpha, restricted=self.sampling.small_sample
-            )
+            self._limits[alpha] = tables.variance_limits(self, alpha)
         return self._limits.get(alpha)
 
     cluster_effects = tables.cluster_effects
@@ -137,6 +132,7 @@ class Fit(Parameters):
         """
         if not isinstance(draws, int | np.integer) or draws < 1:
             raise ModelError(f"draws must be a whole number of at least 1, not {draws!r}.")
+        self._check_one_set()
         problem, rows = drawing.expand(self.design.problem, draws)
         rng, effects = drawing.generator(seed), None if new_clusters else self.estimate.modes
         columns = [drawing.draw_outcome(problem, self.estimate, rng, effects) for _ in range(draws)]
@@ -155,8 +151,9 @@ class Fit(Parameters):
 
         If the model is right they are standard normal, though correlated within a cluster.
         With `kind="cluster"` they are taken about each cluster's predicted effects, which makes
-        them a little too narrow in small clusters.
+        them a little too narrow in small clusters. A survey's allow for its weights.
         """
+        self._check_one_set()
         values, rows = drawing.quantile_residuals(self.design.problem, self.estimate, seed, kind)
         return pd.Series(values, index=self.design.cases.index[rows], name="residual")
 
@@ -193,4 +190,5 @@ class Fit(Parameters):
         """`residuals` against normal quantiles, and against a predictor or the linear predictor."""
         from latentscale.inference import plots
 
+        self._check_one_set()
         return plots.residuals(self, against, kind, seed)

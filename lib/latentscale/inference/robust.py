@@ -30,7 +30,7 @@ def robust(fit: _Fit, cluster: Any = None) -> _Fit:
     problem = design.problem
     if design.survey:
         raise ModelError("A survey's errors are robust already. Name their clusters in its psu=.")
-    if problem.family != "linear" and estimate.record.method != "ml":
+    if not problem.is_linear and estimate.record.method != "ml":
         raise ModelError(
             f"A fit by method={estimate.record.method!r} has no robust standard errors. "
             "Refit with method='ml'."

@@ -38,7 +38,9 @@ class Summary:
         facts = [wrapped(text, f"{name}:".ljust(margin)) for name, text in self.facts.items()]
         blocks = [printable(self.title), "\n".join(facts)]
         for heading, table in self.tables.items():
-            body = table.rename(index=lambda label: printable(str(label))).to_string(col_space=8)
+            names = [name and printable(str(name)) for name in table.index.names]
+            table = table.rename(index=lambda label: printable(str(label))).rename_axis(names)
+            body = table.to_string(col_space=8)
             blocks.append(f"{printable(heading)}\n{body}".lstrip("\n"))
         blocks.append("\n".join(wrapped(note, "- ") for note in self.notes))
         return "\n\n".join(filter(None, blocks))

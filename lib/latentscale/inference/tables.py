@@ -8,15 +8,18 @@ import pandas as pd
 from latentscale.arrays import Floats, Ints
 from latentscale.errors import ModelError
 from latentscale.inference.parameters import Parameters
+from latentscale.inference.profile import profile_limits
 from latentscale.inference.variance import random_covariances
 from latentscale.messages import listing
+from latentscale.uncertainty.delta import Uncertain
 from latentscale.uncertainty.intervals import (
-    Uncertain,
+    critical_value,
     interval_columns,
-    variance_limits,
     wald_columns,
     wald_limits,
 )
+from latentscale.uncertainty.pooling import pooled_limits
+from latentscale.uncertainty.predicted_effects import predicted_effects
 
 _VARIANCE_COLUMNS = ["component", "group", "term", "estimate", "ci_low", "ci_high"]
 
@@ -91,28 +94,31 @@ def sds_and_correlations(covariance: Floats) -> Floats:
     return matrix
 
 
-def wald_variance_limits(fit: Parameters, alpha: float) -> tuple[Floats, ...]:
-    """As `profile_limits`, from Wald limits for each log SD and each correlation's Fisher's z."""
-    results = []
-    for covariance in random_covariances(fit.estimate, fit._vector):
-        q, values = len(covariance.value), sds_and_correlations(covariance.value)
-        results.append(limits := np.full((q, q, 2), np.nan))
-        for i, j in zip(*np.tril_indices(q), strict=True):
-            if i == j:
-                limits[i, i] = np.sqrt(variance_limits(covariance[i, i], alpha))
-            elif abs(values[i, j]) < 1 - 1e-6:
-                r = covariance[i, j] / (covariance[i, i] * covariance[j, j]) ** 0.5
-                limits[i, j] = np.tanh(
-                    wald_limits(r.through(np.arctanh(r.value), 1 / (1 - r.value**2)), alpha)
-                )
+def variance_limits(fit: Parameters, alpha: float) -> tuple[Floats, ...]:
+    """`profile_limits` for a fit, or for those to several data sets."""
+    own = [
+        profile_limits(
+            one.design.problem, one.estimate, alpha, restricted=one.sampling.small_sample,
+            by_design=random_covariances(one.estimate, one._vector) if one.design.survey else None,
+        )
+        for one in fit._sets
+    ]  # fmt: skip
+    if not fit.imputations:
+        return own[0]
+    results, quantile = [], critical_value(alpha, fit.imputations - 1)
+    for at, limits in enumerate(zip(*own, strict=True)):
+        values = [sds_and_correlations(one.estimate.covariances[at]) for one in fit._sets]
+        sd = np.eye(len(values[0]), dtype=bool)[..., None]
+        pooled = pooled_limits(np.nan_to_num(values), np.array(limits), quantile)
+        results.append(np.clip(pooled, np.where(sd, 0, -1), np.where(sd, np.inf, 1)))
     return tuple(results)
 
 
 def cluster_effects(fit: Parameters, group: str | None = None, alpha: float = 0.05) -> pd.DataFrame:
     """Predicted random effects, by cluster and term, with their uncertainty.
 
-    `se` is the SD given the data, with the model's parameters taken as known. `group` can be
-    left out if there is only one.
+    Under small-sample inference, `se` includes the errors of the coefficients and the variances.
+    Otherwise it takes them as known, as lme4 does. `group` can be left out if there is only one.
     """
     names = list(fit.n_clusters)
     if not names:
@@ -121,8 +127,9 @@ def cluster_effects(fit: Parameters, group: str | None = None, alpha: float = 0.
         raise ModelError(f"Name one of the model's grouping factors: {listing(names)}.")
     at = 0 if group is None else names.index(group)
     grouping = fit.design.groups[at]
-    variances = np.diagonal(fit.estimate.mode_covariances[at], axis1=1, axis2=2)
-    effects = Uncertain(fit.estimate.modes[at].ravel(), np.sqrt(np.maximum(variances, 0)).ravel())
+    small = fit.sampling.small_sample
+    found = fit._pooled(lambda one: predicted_effects(one.design.problem, one.estimate, at, small))
+    effects = Uncertain(*map(np.ravel, found))
     index = pd.MultiIndex.from_product(
         [grouping.levels, grouping.terms], names=[grouping.name, "term"]
     )

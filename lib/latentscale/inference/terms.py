@@ -23,7 +23,7 @@ def term_effects(design: Design) -> dict[str, Floats]:
         coefficients[:, coding.names.index(name)] = unit
     for name, positions in zip(design.nominal_columns, layout.nominal, strict=True):
         coefficients[:, coding.names.index(name)] = units[positions]
-    rows = sum_coded(coding, design.cases.columns, len(design.positions), design.problem.weights)
+    rows = sum_coded(coding, design.cases.columns, len(design.positions))
     return {
         term: independent_rows(rows[term] @ coefficients)
         for term in (*design.terms, *design.nominal_terms)

@@ -97,7 +97,7 @@ def _models(
     notes = [
         text if len(users) == 1 else f"{', '.join(own)}: {text}" for text, own in users.items()
     ]
-    if sum(fit.family != "linear" for fit in fits) > 1:
+    if sum(not fit.design.problem.is_linear for fit in fits) > 1:
         notes.append(columns.SEPARATE_SCALES)
     return names, fits, [columns.of_fit(fit, labels) for fit in fits], notes
 

@@ -9,7 +9,7 @@ from latentscale.arrays import Floats
 from latentscale.comparison.report import METHOD_NAMES
 from latentscale.comparison.result import Comparison
 from latentscale.data.design import Design
-from latentscale.inference.report import fit_facts, method_name, scale_unit
+from latentscale.inference.report import fit_facts, method_name, model_name, scale_unit
 from latentscale.inference.result import Fit
 from latentscale.reporting.labels import column_label, variable_label
 from latentscale.uncertainty.delta import Quantity
@@ -42,7 +42,7 @@ def of_fit(fit: Fit, labels: Mapping[str, str]) -> ModelColumn:
         "Thresholds": (cuts, vector[layout.thresholds]),
     }
     variances = dict(_variances(design, fit.estimate.covariances, labels))
-    if fit.family == "linear":
+    if fit.design.problem.is_linear:
         variances["Residual"] = fit.residual_variance
     statistics: dict[str, float | None] = {
         f"ICC, {variable_label(design, name, labels)}": share for name, share in fit.icc.items()
@@ -69,8 +69,7 @@ def of_comparison(models: Comparison, labels: Mapping[str, str]) -> Iterator[Mod
 def describe(fit: Fit, labels: Mapping[str, str]) -> str:
     """The kind of model, its estimator and its errors, in a sentence or two."""
     facts, outcome = dict(fit_facts(fit)), variable_label(fit.design, fit.outcome, labels)
-    kind = "Linear" if fit.family == "linear" else f"{fit.family.capitalize()} {fit.link}"
-    text = f"{kind} {'mixed ' * bool(fit.design.groups)}model of {outcome}, by {method_name(fit)}."
+    text = f"{model_name(fit)} of {outcome}, by {method_name(fit)}."
     if "Std. errors" in facts:
         text += f" Standard errors are {facts['Std. errors']}."
     if fit.design.scale_columns:

@@ -15,7 +15,9 @@ def variable_label(design: Design, name: str, labels: Mapping[str, str]) -> str:
     if name in labels:
         return str(labels[name])
     if part := design.parts.get(name):
-        whole, group = (variable_label(design, one, labels) for one in (part.variable, part.group))
+        whole, group = (
+            variable_label(design, one, labels) for one in (part.variable, part.group[-1])
+        )
         return f"{whole} ({part.kind} {group})"
     return design.variable_labels.get(name, name)
 

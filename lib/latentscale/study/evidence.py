@@ -11,6 +11,16 @@ TRIALS = {"coverage": "n_coverage", "rejection": "n_rejection", "convergence": "
 """The measures that are rates, each with the column that counts its trials."""
 
 
+def rate_error(rate: Any, count: Any) -> Any:
+    """The binomial error of a rate of `count` trials, which is never zero.
+
+    That all or none succeeded is no certainty, so such a rate gets the error of Laplace's estimate,
+    which adds a success and a failure.
+    """
+    inside = np.clip(rate, 1 / (count + 2), (count + 1) / (count + 2))
+    return np.sqrt(inside * (1 - inside) / count)
+
+
 def side(value: Any, mcse: Any, low: float, high: float | None = None, count: Any = None) -> Any:
     """1 where `value` is clearly above `high`, -1 where clearly below `low`, and otherwise 0.
 

@@ -12,6 +12,7 @@ import pandas as pd
 
 from latentscale.arrays import Floats
 from latentscale.errors import StudyError
+from latentscale.study.evidence import rate_error
 
 MEASURES = (
     *("convergence", "mean", "bias", "relative_bias", "variance", "sd", "mse", "rmse"),
@@ -171,7 +172,7 @@ class _Groups:
     def rate(self, event: np.ndarray, known: np.ndarray) -> tuple[np.ndarray, Floats, Floats]:
         n = self.total(known).astype(int)
         rate = self.total(event & known) / n
-        return n, rate, np.sqrt(rate * (1 - rate) / n)
+        return n, rate, rate_error(rate, n)
 
 
 def _column(results: pd.DataFrame, name: str) -> Floats:

@@ -22,13 +22,31 @@ class Freedom(Protocol):
         """(q, q) a form that is large along those of q orthonormal combinations which have few."""
 
 
+@dataclass(frozen=True, eq=False)
+class Correlation:
+    """How a source's m errors go with the k of `other`: a (k, m) `matrix` of singular values 1."""
+
+    other: "Source"
+    matrix: Floats
+
+
 class Source(NamedTuple):
-    """An independent source of error, and the degrees of freedom of its estimated size."""
+    """A source of error, and the degrees of freedom of its estimated size."""
 
     name: str
     df: float | Freedom = np.inf
     guides: str | None = None
     """Names another source. This one then adds no error, and only bounds that one's `df`."""
+    correlation: Correlation | None = None
+    """None if it is independent of all the others."""
+
+
+class Uncertain(NamedTuple):
+    """What an interval needs of a `Quantity`, for estimates whose correlations are not kept."""
+
+    value: Any
+    se: Any
+    df: Any = np.inf
 
 
 @dataclass(frozen=True)
@@ -44,25 +62,42 @@ class Quantity:
 
     @property
     def se(self) -> Floats:
-        return np.sqrt(sum(map(self._variance, self._errors), np.zeros_like(self.value)))
+        variances = (np.square(loads).sum(axis=-1) for loads in self.independent)
+        return np.sqrt(sum(variances, np.zeros_like(self.value)))
 
     @property
     def df(self) -> Floats:
         """Satterthwaite's degrees of freedom of `se`; infinite where no source limits them."""
-        total = np.maximum(self.se**2, np.finfo(float).tiny)
+        total = np.maximum(sum(map(self._variance, self._errors)), np.finfo(float).tiny)
         parts = np.zeros_like(self.value)
         for source in self._errors:
             guides = (one for one in self.loadings if one.guides == source.name)
             df = reduce(np.minimum, map(self._df, guides), self._df(source))
-            parts = parts + (self._variance(source) / total) ** 2 / df
+            share = other = self._variance(source) / total
+            if (both := source.correlation) and both.other in self.loadings:  # which is estimated
+                other = (
+                    share + 2 * np.square(self.loadings[both.other] @ both.matrix).sum(-1) / total
+                )
+            parts = parts + share * other / df
         with np.errstate(divide="ignore", over="ignore"):
             return np.round(1 / parts, 9)  # so that a count of clusters comes out whole
 
     @property
     def covariance(self) -> Floats:
         """Of a vector."""
-        products = (self.loadings[source] @ self.loadings[source].T for source in self._errors)
+        products = (loads @ loads.T for loads in self.independent)
         return sum(products, np.zeros((self.value.size,) * 2))
+
+    @property
+    def independent(self) -> list[Floats]:
+        """The loadings of the sources that add error, with what any two share moved to one."""
+        loadings = {source: self.loadings[source] for source in self._errors}
+        for source in self._errors:
+            if (both := source.correlation) and both.other in loadings:
+                shared = loadings[source] @ both.matrix.T
+                loadings[both.other] = loadings[both.other] + shared
+                loadings[source] = loadings[source] - shared @ both.matrix
+        return list(loadings.values())
 
     def map(self, linear: Callable[[Floats], Floats]) -> "Quantity":
         """Apply a linear function that acts on the leading axes alone."""

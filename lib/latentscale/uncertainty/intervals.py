@@ -2,26 +2,19 @@
 
 from collections.abc import Callable
 from numbers import Real
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from scipy.special import chdtrc, expit, logit, ndtr, ndtri, stdtr, stdtrit
 
 from latentscale.arrays import Floats
 from latentscale.errors import ModelError
-from latentscale.uncertainty.delta import Quantity, stack
+from latentscale.uncertainty.delta import Quantity, Uncertain, stack
 from latentscale.uncertainty.pooling import missing_information
+from latentscale.uncertainty.scale_unit import tested, unit_limits, unit_of
 
 _NORMAL_DF = 1e9  # past this, Student's distribution is the normal to nine digits
 _ANGLES = 2000
-
-
-class Uncertain(NamedTuple):
-    """What an interval needs of a `Quantity`, for estimates whose correlations are not kept."""
-
-    value: Any
-    se: Any
-    df: Any = np.inf
 
 
 def check_alpha(alpha: float) -> None:
@@ -39,19 +32,30 @@ def critical_value(alpha: float, df: Floats | float = np.inf) -> Any:
 
 def wald_limits(one: Quantity | Uncertain, alpha: float) -> tuple[Floats, Floats]:
     """The estimate less and plus its margin."""
-    margin = critical_value(alpha, one.df) * one.se
+    return limits_at(one, critical_value(alpha, _tested(one).df))
+
+
+def limits_at(one: Quantity | Uncertain, multiple: Floats) -> tuple[Floats, Floats]:
+    """The limits at a multiple of the standard error."""
+    if isinstance(one, Quantity) and unit_of(one)[2] is not None:
+        return unit_limits(one, multiple)
+    margin = multiple * one.se
     return one.value - margin, one.value + margin
+
+
+def _tested(one: Quantity | Uncertain) -> Quantity | Uncertain:
+    return tested(one) if isinstance(one, Quantity) else one
 
 
 def wald_columns(one: Quantity | Uncertain, alpha: float) -> dict[str, Floats]:
     """Estimates with their tests against zero and their intervals, as the columns of a table."""
-    value, se, df = one.value, one.se, one.df
-    z = value / np.where(se > 0, se, np.nan)
+    value, error, df = (own := _tested(one)).value, own.se, own.df
+    z = value / np.where(error > 0, error, np.nan)
     tail = np.where(df < _NORMAL_DF, stdtr(np.minimum(df, _NORMAL_DF), -abs(z)), ndtr(-abs(z)))
-    low, high = wald_limits(Uncertain(value, se, df), alpha)
+    low, high = limits_at(one, critical_value(alpha, df))
     return {
         "estimate": value,
-        "se": se,
+        "se": one.se,
         "z": z,
         "p_value": 2 * tail,
         "ci_low": low,
@@ -96,6 +100,7 @@ def ratio_limits(part: Quantity, whole: Quantity, alpha: float) -> tuple[float, 
     The delta method fails for a ratio whose denominator is imprecise. This interval holds every
     share s for which part - s whole does not differ from zero.
     """
+    part, whole = tested(part), tested(whole)
     quantile = critical_value(alpha, np.minimum(part.df, whole.df))
     covariance = (part.se**2 + whole.se**2 - (part - whole).se ** 2) / 2
     square = whole.value**2 - (quantile * whole.se) ** 2
@@ -118,7 +123,7 @@ def product_limits(
     from_a = error(factors.value)
     from_b = product - from_a
     sizes = np.array([from_a.se, from_b.se])
-    if not sizes.all():
+    if not sizes.all() or unit_of(product)[2] is not None:
         low, high = wald_limits(product, alpha)
         return float(low), float(high)
     pull = stack([factors, from_b]).covariance[-1, :-1]
@@ -128,6 +133,26 @@ def product_limits(
     sizes *= product.se / np.linalg.norm(sizes)  # robust errors of the two sides can correlate
     values = product.value + sizes @ errors + bend * errors.prod(axis=0)
     return float(values.min()), float(values.max())
+
+
+def square_limits(one: Quantity, bend: float, alpha: float) -> tuple[float, float]:
+    """Limits for an estimate that is about a square, as the variance that a predictor explains is.
+
+    They are Wald limits for its root. `bend` is what an error of one SE in the coefficients would
+    add to it on its own. That gives the square's sign, and caps the curvature of an estimate that
+    is near zero for some other reason.
+    """
+    multiple, sign = critical_value(alpha, one.df), np.sign(bend) or 1.0
+    size, margin, curve = sign * float(one.value), multiple * float(one.se), multiple**2 * abs(bend)
+    near = size - margin
+    if size > 0 and margin > 0:
+        curve = min(margin**2 / (4 * size), size + curve)
+        past = max(
+            1 - margin / (2 * curve), 0.0
+        )  # the parabola's vertex, where the root changes sign
+        near += curve * (1 - 2 * past**2)
+    low, high = sorted((sign * near, sign * (size + margin + curve)))
+    return float(low), float(high)
 
 
 def expanded_tail(alpha: float, units: float) -> float:

@@ -24,6 +24,7 @@ UNITS = "units"
 _SINGLED_OUT = 40
 _MOST_TERMS = 60  # of the series, which caps the correction of a unit that decides its own fit
 _BATCH = 1000
+_WHOLE = 1 - 1e-6
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,6 +92,7 @@ class Leverage:
             weighted @ self.root / counts[codes, None],
         )
         self._units, self._counts = Clusters(codes), counts
+        self._sizes = self._units.sum(np.vecdot(self._design, self._weighted))
 
     def correction(self, scores: Floats) -> Floats:
         """What CR2 adds to each unit's (J, p) influence on those errors."""
@@ -103,10 +105,24 @@ class Leverage:
 
     def guide(self, loadings: Floats, axes: Floats) -> Quantity:
         """The `guide` for estimates whose `loadings` have these errors as their `axes`."""
-        chosen = singled_out(self._units.sum(np.vecdot(self._design, self._weighted)))
-        members = (self._units.codes == unit for unit in chosen)
-        leverages = np.array([self._design[rows].T @ self._weighted[rows] for rows in members])
+        chosen = singled_out(self._sizes)
+        leverages = np.array(list(map(self._leverage, chosen)))
         return guide(loadings, axes, leverages, self._counts[chosen], self._counts.sum())
+
+    def unseen(self) -> Floats:
+        """(p, k) the errors that one unit decides alone, as it does its own dummy's.
+
+        They leave no residual, so a sandwich takes them for zero.
+        """
+        found = [np.empty((len(self.root), 0))]
+        for unit in np.flatnonzero(self._sizes > _WHOLE).tolist():
+            shares, directions = np.linalg.eigh(self._leverage(unit))
+            found.append(directions[:, shares > _WHOLE])
+        return np.hstack(found)
+
+    def _leverage(self, unit: int) -> Floats:
+        rows = self._units.codes == unit
+        return self._design[rows].T @ self._weighted[rows]
 
 
 def corrected_influences(
@@ -114,7 +130,7 @@ def corrected_influences(
 ) -> tuple[Floats, Quantity]:
     """A fit's (J, size) influences, corrected as its `NormalApproximation`'s are, and the guide."""
     model = NormalApproximation(StandardForm(problem), fitted)
-    leverage = Leverage(model.design.T, model.weighted_design(), codes, counts)
+    leverage = Leverage(model.design.T, model.precision_times(model.design.T), codes, counts)
     loadings, fixed = square_root(fitted.vcov), fitted.layout.fixed
     axes = location_axes(model, loadings, leverage.root)
     own, moved = (np.linalg.solve(model.form.fixed_map, m[fixed]) for m in (loadings, influences.T))
@@ -122,7 +138,10 @@ def corrected_influences(
     corrected = scores + leverage.correction(scores)
     if borrows_unseen(problem, fitted):
         corrected = corrected @ restricted_peak(model, model.theta).borrowing(leverage.root)
-    return influences + (corrected - scores) @ (loadings @ axes).T, leverage.guide(loadings, axes)
+    rest = leverage.guide(loadings, axes)
+    if (unseen := leverage.unseen()).size:  # for which the model's own errors stand in
+        rest += Quantity(rest.value, {Source("single units", 1.0): loadings @ axes @ unseen})
+    return influences + (corrected - scores) @ (loadings @ axes).T, rest
 
 
 def _correction(times_leverage: Callable[[Floats], Floats], start: Floats) -> Floats:

@@ -8,6 +8,7 @@ from latentscale.errors import ModelError
 from latentscale.estimators import Estimate, Problem
 from latentscale.uncertainty.delta import Quantity, from_covariance
 from latentscale.uncertainty.sandwich import Units
+from latentscale.uncertainty.scale_unit import in_unit
 from latentscale.uncertainty.small_sample import small_sample
 
 INFERENCES = ("small-sample", "asymptotic")
@@ -23,6 +24,8 @@ class Sampling:
     """(n,) the clusters of robust errors; None where they are by observation."""
     strata: Ints | None = None
     """As in `Units`, for a survey's design-based errors."""
+    plain: bool = False
+    """Whether those are the plain linearisation, as where no term varies mostly between units."""
 
     def __post_init__(self) -> None:
         if self.inference not in INFERENCES:
@@ -36,8 +39,8 @@ class Sampling:
 
     @property
     def corrected(self) -> bool:
-        """Whether a sandwich allows for each unit's leverage. A survey's is the plain one."""
-        return self.small_sample and self.strata is None
+        """Whether a sandwich allows for each unit's leverage."""
+        return self.small_sample and not self.plain
 
     def take(self, rows: Ints) -> Self:
         """The same for some rows."""
@@ -50,10 +53,16 @@ class Sampling:
     def error_of(self, problem: Problem, fitted: Estimate, name: str = "fit") -> Quantity:
         """`fitted.vector` with its error. Model-based errors of different names are independent."""
         if self.robust:
-            return self.units(problem).sandwich(problem, fitted, corrected=self.corrected)
-        if self.small_sample:
-            return small_sample(problem, fitted, name)
-        return from_covariance(fitted.vector, fitted.vcov, name)
+            vector = self.units(problem).sandwich(problem, fitted, corrected=self.corrected)
+        elif self.small_sample:
+            vector = small_sample(problem, fitted, name)
+        else:
+            return from_covariance(fitted.vector, fitted.vcov, name)
+        if problem.scale is None or problem.is_linear or not self.small_sample:
+            return vector
+        slopes, scale = fitted.vector, fitted.layout.scale
+        slopes[scale] = 0.0
+        return in_unit(vector, slopes, vector[scale].dot(problem.average_shares @ problem.scale))
 
 
 ASYMPTOTIC = Sampling("asymptotic")

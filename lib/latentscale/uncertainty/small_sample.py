@@ -35,7 +35,7 @@ class Bound(NamedTuple):
 
 
 class Peak(NamedTuple):
-    """The top of the approximation's restricted likelihood."""
+    """The peak of the approximation's restricted likelihood."""
 
     theta: Floats
     root: Floats
@@ -43,6 +43,8 @@ class Peak(NamedTuple):
     drift: Floats
     """(p, t) how the coefficients move with each of the variances' errors."""
     changes: Floats
+    spread: Floats
+    """(t, t) the loadings of theta."""
 
     def borrowing(self, root: Floats) -> Floats:
         """(p, p) the factor by which the `drift` enlarges the errors of another such `root`."""
@@ -80,12 +82,18 @@ class Satterthwaite:
         bounded = (own @ axes @ axes.T @ own.T / most for axes, most in self.bounds)
         return sum(bounded, (moves @ moves).sum(axis=0) / 2)
 
+    def of_correlations(self, loadings: Floats) -> float:
+        """The sampling variances of the correlations of some orthonormal combinations, summed."""
+        own = loadings @ self.axes
+        moves = np.square(own @ self.changes @ own.T).sum(axis=0)
+        return float(moves.sum() - moves.trace())
+
 
 def small_sample(problem: Problem, fitted: Estimate, name: str = "fit") -> Quantity:
     """`fitted.vector` with its small-sample error."""
-    if (problem.family != "linear" and not problem.factors) or not fitted.layout.fixed.stop:
+    if (not problem.is_linear and not problem.factors) or not fitted.layout.fixed.stop:
         return from_covariance(fitted.vector, fitted.vcov, name)
-    if problem.family == "linear" and problem.scale is not None:
+    if problem.is_linear and problem.scale is not None:
         even, own = small_sample(*with_even_errors(problem, fitted), name), fitted.layout.scale
         scale = from_covariance(fitted.scale, fitted.vcov[own, own], f"{name}, scale")
         return stack([even[: own.start], scale, even[own.start :]])
@@ -124,7 +132,7 @@ def _polar(matrix: Floats) -> tuple[Floats, Floats]:
 
 
 def restricted_peak(model: NormalApproximation, theta: Floats) -> Peak:
-    """Climb from theta, and differentiate the coefficients and their covariance at the top."""
+    """Climb from theta, and differentiate the coefficients and their covariance at the peak."""
     spread = np.empty((0, 0))
     if len(theta):
         ascent = model.peak(True, theta)
@@ -141,7 +149,7 @@ def restricted_peak(model: NormalApproximation, theta: Floats) -> Peak:
     changes = np.tensordot(spread / step, slopes, (0, 0))
     if (freedom := model.freedom(True)) is not None:
         changes = np.concatenate([changes, [identity * (2 / freedom) ** 0.5]])
-    return Peak(theta, root, drift @ spread / step, changes)
+    return Peak(theta, root, drift @ spread / step, changes, spread)
 
 
 def _bounds(model: NormalApproximation, root: Floats) -> tuple[Bound, ...]:

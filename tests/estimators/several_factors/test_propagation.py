@@ -12,8 +12,8 @@ from latentscale.estimators import Factor, cluster_scores, estimate
 from latentscale.estimators.several_factors.by_row import as_evaluation
 from latentscale.estimators.several_factors.corrected import PROPAGATION, fit_corrected
 from latentscale.estimators.several_factors.correction import Correction
+from latentscale.estimators.several_factors.linear_term import standardised
 from latentscale.estimators.several_factors.propagation import Propagation
-from latentscale.estimators.several_factors.tilt import standardised
 from latentscale.estimators.standard_form import StandardForm
 from latentscale.estimators.starting_values import starting_values
 from latentscale.inference.drawing import expand

@@ -53,11 +53,11 @@ def test_a_sketch_gives_the_fit_of_the_whole_factor(options, reach, monkeypatch)
     if options is None:
         problem, options = problem.as_linear(problem.y * 1.0), {}
     whole, sketches = estimate(problem, **options), []
-    monkeypatch.setattr(sparse, "_LEAST_SKETCHED", 1)
+    monkeypatch.setattr(sparse, "_LEAST_INCOMPLETE", 1)
     monkeypatch.setattr(sparse, "_SOLVE_COST", 0)
-    calibrate = sparse.Sketch.calibrate
+    calibrate = sparse.IncompleteFactor.calibrate
     monkeypatch.setattr(
-        sparse.Sketch, "calibrate", lambda one: sketches.append(1) or calibrate(one)
+        sparse.IncompleteFactor, "calibrate", lambda one: sketches.append(1) or calibrate(one)
     )
     sketched = estimate(problem, **options)
     assert sketches

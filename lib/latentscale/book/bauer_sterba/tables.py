@@ -13,6 +13,7 @@ from latentscale.book.published import load_published
 from latentscale.book.wording import figures_of, grouped, heading, in_layout
 from latentscale.book.yours import each_change, stacked
 from latentscale.simulation.bauer_sterba import Population
+from latentscale.study.evidence import rate_error
 
 
 def design_table(results: Results) -> pd.DataFrame:
@@ -67,7 +68,7 @@ def status_table(results: Results) -> pd.DataFrame:
     )
     total = counts.sum(axis=1)
     rate = (counts["Interior"] + counts["Boundary"]) / total
-    error = (rate * (1 - rate) / total) ** 0.5
+    error = rate_error(rate, total)
     counts["Converged, %"] = list(map(with_error, 100 * rate, 100 * error, [2] * len(rate)))
     counts["CPU ms a fit"] = 1000 * fits.groupby("estimator", observed=True)["cpu_seconds"].mean()
     return counts.rename(index=label).rename_axis(None)

@@ -9,7 +9,8 @@ from latentscale.estimators import estimate
 from latentscale.inference.standardisation import residual_factor
 from latentscale.simulation import fitting
 from latentscale.simulation.bauer_sterba import Sample
-from latentscale.uncertainty.intervals import Uncertain, likelihood_ratio_p, wald_columns
+from latentscale.uncertainty.delta import Uncertain
+from latentscale.uncertainty.intervals import likelihood_ratio_p, wald_columns
 
 # The boundary mixture below assumes a valid covariance matrix, so SAS's rule is not on offer.
 ESTIMATORS = {name: fitting.ESTIMATORS[name] for name in ("linear_reml_psd", "logistic_ml")}

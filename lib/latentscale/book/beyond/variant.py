@@ -10,7 +10,8 @@ from latentscale.simulation import fitting
 from latentscale.simulation.bauer_sterba import Population, Sample
 from latentscale.simulation.condition import Condition
 from latentscale.simulation.fitting import Estimator, fit_rows
-from latentscale.uncertainty.intervals import Uncertain, interval_columns, wald_limits
+from latentscale.uncertainty.delta import Uncertain
+from latentscale.uncertainty.intervals import interval_columns, wald_limits
 
 ESTIMATORS = fitting.ESTIMATORS | {
     "logistic_ml_7": Estimator("ordinal", "ml", {"points": 7}),

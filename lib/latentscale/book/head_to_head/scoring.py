@@ -73,7 +73,7 @@ def _answers(sample: NestedPair, key: int) -> dict[str, float]:
 
 def _numbers(solution: CommonScale, sample: NestedPair, key: int) -> dict[str, dict]:
     """Estimates, with the delta method's intervals wherever `compare` would use them."""
-    first = int(sample.problems[0].family == "binary")
+    first = int(sample.problems[0].is_binary)
     sub, joint = solution.models[0], solution.joint or solution.models
     quantities: dict[str, Quantity] = {
         **effect(solution, (0, 1), (first + key,) * 2)._asdict(),

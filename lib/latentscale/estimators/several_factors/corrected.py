@@ -1,7 +1,7 @@
 """Maximum likelihood for any structure, by expectation propagation and its correction.
 
-The correction is dear and small, and has no gradient of its own. So the climb is on the
-approximation plus a tangent of the correction, which is drawn again until the top stays put.
+The correction is costly and small, and has no gradient of its own. So it enters the climb as a
+linear term, which is found again until the peak stays put.
 """
 
 from collections.abc import Iterator
@@ -19,15 +19,13 @@ from latentscale.estimators.newton import (
     invert_information,
     maximise,
 )
-from latentscale.estimators.results import Estimate
+from latentscale.estimators.results import PROPAGATION, Estimate
 from latentscale.estimators.several_factors.by_row import as_evaluation
 from latentscale.estimators.several_factors.correction import Correction
+from latentscale.estimators.several_factors.linear_term import LinearTerm
 from latentscale.estimators.several_factors.propagation import Propagation
-from latentscale.estimators.several_factors.tilt import Tilt
 from latentscale.estimators.standard_form import RandomEffects, StandardForm
 from latentscale.estimators.starting_values import starting_values
-
-PROPAGATION = "expectation propagation, corrected in each cluster"
 
 VARIANCE_SHARE = 0.03
 """The default promises estimates within `LAST_SHARE` of a standard error of the exact integral's
@@ -50,7 +48,7 @@ _WIDTH = 1e-3  # of differences, which must stand well above the error of the si
 class CorrectedPropagation:
     """An `Integrator` for any factors. Its points are those of the correction."""
 
-    tilt: Tilt | None = None
+    linear_term: LinearTerm | None = None
 
     def __init__(self, form: StandardForm) -> None:
         self.form, self.propagation = form, Propagation(form)
@@ -58,9 +56,9 @@ class CorrectedPropagation:
 
     def evaluate(self, phi: Floats, points: int = 0) -> Evaluation:
         here = as_evaluation(self.form, phi, self.propagation.by_row(phi))
-        if self.tilt is None or here is INFEASIBLE:
+        if self.linear_term is None or here is INFEASIBLE:
             return here
-        extra = self.tilt(phi)
+        extra = self.linear_term(phi)
         return Evaluation(here.value + extra.value, here.gradient + extra.gradient)
 
     def settle(self, phi: Floats) -> bool:
@@ -108,7 +106,7 @@ class _CorrectedClimb(Climb):
         return here._replace(hessian=difference_hessian(self.objective, phi, here.gradient, _WIDTH))
 
     def correct(self, promise: bool) -> None:
-        """Go from the top of the approximation to that of the corrected likelihood."""
+        """Go from the peak of the approximation to that of the corrected likelihood."""
         integrator, strong = self.integrator, False
         self._correction = Correction(integrator.propagation)
         for _ in range(_MAX_ROUNDS):
@@ -117,14 +115,16 @@ class _CorrectedClimb(Climb):
                 self.objective(phi)
             with np.errstate(invalid="ignore"):  # the climb then fails
                 terms, settled = self._refine(phi) if promise else (None, True)
-                tilt = self._tangent(phi)
+                linear_term = self._linearised(phi)
             if strong:
-                tilt = tilt.bent([self._tangent(one) for one in self._probes(phi)])
-            integrator.tilt = tilt if terms is None else tilt._replace(value=terms.sum())
+                linear_term = linear_term.bent([self._linearised(one) for one in self._probes(phi)])
+            integrator.linear_term = (
+                linear_term if terms is None else linear_term._replace(value=terms.sum())
+            )
             self.resume(_TOLERANCE)
             if not self.last.converged:
                 return
-            # A tangent's slope is off by about four times the share that a variance then moves.
+            # Its slope is off by about four times the share that a variance then moves.
             errors, share = self._lengths(self.last.point - phi)
             if errors * min(4 * share, 1) < _SETTLED and (strong or share < _WEAK):
                 break
@@ -138,8 +138,8 @@ class _CorrectedClimb(Climb):
                 "correction, which is in doubt"
             )
 
-    def _tangent(self, phi: Floats) -> Tilt:
-        return Tilt.touching(
+    def _linearised(self, phi: Floats) -> LinearTerm:
+        return LinearTerm.touching(
             self.form, phi, lambda at: self._correction.terms(at, self.points).sum()
         )
 
@@ -163,7 +163,7 @@ class _CorrectedClimb(Climb):
         return terms, False
 
     def _lengths(self, move: Floats) -> tuple[float, float]:
-        """A move from the last top, in standard errors and as a share of the variances."""
+        """A move from the last peak, in standard errors and as a share of the variances."""
         hessian, own = self.last.evaluation.hessian, self.form.layout.random
         assert hessian is not None
         size = max(np.linalg.norm(self.last.point[own]), _SMALL_SD)
@@ -171,9 +171,13 @@ class _CorrectedClimb(Climb):
 
     def _is_close(self, terms: Floats) -> bool:
         """Whether what the correction is likely to have left keeps the default's promise."""
-        hessian, tilt, sizes = self.last.evaluation.hessian, self.integrator.tilt, np.abs(terms)
-        assert hessian is not None and tilt is not None
-        move = invert_information(hessian) @ tilt(self.last.point).gradient
+        hessian, linear_term, sizes = (
+            self.last.evaluation.hessian,
+            self.integrator.linear_term,
+            np.abs(terms),
+        )
+        assert hessian is not None and linear_term is not None
+        move = invert_information(hessian) @ linear_term(self.last.point).gradient
         left = _LEFT_OVER * np.sqrt(1 - sizes.max() / sizes.sum()) if sizes.any() else 0.0
         errors, share = self._lengths(left * move)
         return errors < LAST_SHARE or share < VARIANCE_SHARE

@@ -10,6 +10,7 @@ from latentscale.arrays import Floats
 from latentscale.estimators.kernels.matrices import inverse_root
 from latentscale.estimators.newton import INFEASIBLE, Ascent, Evaluation, exact_hessian, maximise
 from latentscale.estimators.several_factors.sparse import SparseSystem
+from latentscale.estimators.several_factors.weighted import system_for
 from latentscale.estimators.standard_form import RandomEffects, StandardForm
 
 
@@ -135,7 +136,8 @@ class SparseGaussian:
 
 def sparse_likelihoods(form: StandardForm) -> Callable[..., SparseGaussian]:
     """Analyse a linear model's designs once, to give the likelihood of any residuals quickly."""
-    system, weights = SparseSystem.of(form, solves=form.n_fixed + 1), form.rows.weights
+    system = system_for(form.problem.factors).of(form, solves=form.n_fixed + 1)
+    weights = np.asarray(form.problem.overall_weights, float)
 
     def likelihood(residuals: Floats, restricted: bool, freedom: float) -> SparseGaussian:
         columns = np.vstack([form.rows.x, residuals])

@@ -62,7 +62,7 @@ class SparseLaplace:
         return Mode(v, value if usable else -np.inf, by_cut)
 
     def find_mode(self, phi: Floats) -> Mode | None:
-        """Climb h from the last mode, and leave H factorised at the top.
+        """Climb h from the last mode, and leave H factorised at the peak.
 
         The first step is taken with the factor that was left there.
         """

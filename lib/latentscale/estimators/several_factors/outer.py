@@ -17,7 +17,7 @@ import numpy as np
 from latentscale.arrays import Floats
 from latentscale.estimators.differences import from_stencil, stencil
 from latentscale.estimators.kernels.quadrature import rule_derivatives
-from latentscale.estimators.ml import LADDER
+from latentscale.estimators.ml import POINT_COUNTS
 from latentscale.estimators.ordinal_likelihood import Part, gauss_hermite
 from latentscale.estimators.several_factors.inner import InnerBlock
 from latentscale.estimators.standard_form import StandardForm
@@ -27,7 +27,7 @@ _PILOT_POINTS = 7  # inner points that are enough to place the outer nodes
 _MAX_STEPS = 60
 
 # The nodes are placed afresh when a parameter takes a longer step than the first, or has strayed
-# further than the second. In between they move along their tangent, which keeps the rule smooth.
+# further than the second. In between they move to first order, which keeps the rule smooth.
 # Both are divided by the root of the largest cluster's size.
 _LONG_STEP, _STRAY = 0.05, 0.25
 
@@ -139,7 +139,7 @@ class OuterBlock:
         offsets, first, second = _stencil(centres.shape[1])
         # In posterior SDs. The coarser the rule, the more it feels a misplaced centre.
         tolerance = np.clip(_ENOUGH / max(self._coarseness, _ENOUGH), 1e-4, 0.2)
-        tolerance = tolerance if points >= LADDER[0] else 1e-7
+        tolerance = tolerance if points >= POINT_COUNTS[0] else 1e-7
         steps, floor = np.zeros_like(centres), np.full(len(centres), -np.inf)
         for _ in range(_MAX_STEPS):
             around = [self._height(centres + offset, points)[:2] for offset in offsets]
@@ -234,7 +234,7 @@ class OuterBlock:
 
     def _is_stale(self, phi: Floats, points: int) -> bool:
         """Whether to place the nodes afresh. A rule of very few points feels any misplacement."""
-        if self._placement is None or points < LADDER[0]:
+        if self._placement is None or points < POINT_COUNTS[0]:
             return True
         return (
             min(points, _PILOT_POINTS) != min(self._points, _PILOT_POINTS)
@@ -246,8 +246,8 @@ class OuterBlock:
         """Choose the number of outer points, at most `points`, and apply that rule."""
         if self.thrifty:
             fewest = self._outer_points + (self._coarseness > _ENOUGH)
-            for rung in (rung for rung in LADDER if fewest <= rung < points):
-                self._outer_points = rung
+            for count in (count for count in POINT_COUNTS if fewest <= count < points):
+                self._outer_points = count
                 share = self._sum_nodes(placed, points)
                 if self._coarseness <= _ENOUGH:
                     return share

@@ -20,11 +20,11 @@ from latentscale.estimators.kernels.compile import kernel
 from latentscale.estimators.problem import Factor
 from latentscale.estimators.several_factors.cholesky import SparseCholesky
 from latentscale.estimators.several_factors.elimination import Elimination
-from latentscale.estimators.several_factors.sketch import Sketch
+from latentscale.estimators.several_factors.incomplete import IncompleteFactor
 from latentscale.estimators.standard_form import RandomEffects, StandardForm
 
 _SOLVE_COST = 1500  # of conjugate gradients, per entry of H, in the flops of a dense factorisation
-_LEAST_SKETCHED = 400  # dense effects
+_LEAST_INCOMPLETE = 400  # dense effects
 
 
 class _Blocks(NamedTuple):
@@ -47,8 +47,8 @@ class SparseSystem:
 
     Set the roots, then `factorise`; the other methods answer for that A and H.
 
-    A caller that says how many `solves` it needs per factorisation may get a `Sketch`, if that is
-    cheaper. It must then `calibrate` wherever it needs exact answers.
+    A caller that says how many `solves` it needs per factorisation may get an `IncompleteFactor`,
+    if that is cheaper. It must then `calibrate` wherever it needs exact answers.
     """
 
     def __init__(self, factors: Sequence[Factor], solves: int | None = None) -> None:
@@ -76,13 +76,13 @@ class SparseSystem:
 
         rows, columns = self._find_blocks()
         self._identity = (rows == columns).astype(np.float64)
-        self._factor: SparseCholesky | Sketch
+        self._factor: SparseCholesky | IncompleteFactor
         self._factor = whole = SparseCholesky(plan.complete(), plan.rank, rows, columns)
         dense = whole.tail_size
-        if solves and dense >= _LEAST_SKETCHED and dense**3 > _SOLVE_COST * solves * len(rows):
+        if solves and dense >= _LEAST_INCOMPLETE and dense**3 > _SOLVE_COST * solves * len(rows):
             rough = SparseCholesky(plan.incomplete(), plan.rank, rows, columns)
             crossed = (rows == columns) & (plan.rank[rows] >= self.size - plan.n_crossed)
-            self._factor = Sketch(rough, whole, rows, columns, np.flatnonzero(crossed))
+            self._factor = IncompleteFactor(rough, whole, rows, columns, np.flatnonzero(crossed))
 
     @classmethod
     def of(cls, form: StandardForm, solves: int | None = None) -> Self:
@@ -128,7 +128,7 @@ class SparseSystem:
 
     def factorise(self, weights: Floats) -> None:
         """Factorise H = I + A' diag(weights) A."""
-        entries = self._identity.copy()
+        self._entries = entries = self._identity.copy()
         for blocks in self._blocks:
             firsts = blocks.left.start, blocks.right.start
             _add_products(self._loadings, weights, blocks.of_row, *firsts, blocks.within(entries))
@@ -138,16 +138,16 @@ class SparseSystem:
 
     def calibrate(self) -> bool:
         """Make the answers exact at the present H. False if they were as good as that already."""
-        if not isinstance(sketch := self._factor, Sketch) or sketch.is_calibrated:
+        if not isinstance(incomplete := self._factor, IncompleteFactor) or incomplete.is_calibrated:
             return False
-        if not sketch.calibrate():
-            self._factor = sketch.whole
+        if not incomplete.calibrate():
+            self._factor = incomplete.whole
         vars(self).pop("_inverse", None)
         return True
 
     def solve(self, right: Floats, tolerance: float = 1e-11) -> Floats:
         """The inverse of H times a vector or a matrix of Q rows, within a relative `tolerance`."""
-        if isinstance(self._factor, Sketch):
+        if isinstance(self._factor, IncompleteFactor):
             return self._factor.solve(right, tolerance)
         return self._factor.solve(right)
 
@@ -181,14 +181,17 @@ class SparseSystem:
         pairs = zip(self._factors, self.terms, strict=True)
         return [factor.z.T @ by_loading[:, terms] for factor, terms in pairs]
 
+    def effects(self, v: Floats) -> list[Floats]:
+        """Per factor, (J, q) u = Lv."""
+        pairs = zip(self._effects, self.roots, strict=True)
+        return [v[own].reshape(-1, len(root)) @ root.T for own, root in pairs]
+
     def random_effects(self, v: Floats) -> RandomEffects:
-        """u = Lv by factor, and each cluster's covariance of u when v has precision H."""
+        """The `effects`, and each cluster's covariance of u when v has precision H."""
         diagonal = (blocks for blocks in self._blocks if blocks.left == blocks.right)
-        modes, spreads = [], []
-        for own, blocks, root in zip(self._effects, diagonal, self.roots, strict=True):
-            modes.append(v[own].reshape(-1, len(root)) @ root.T)
-            spreads.append(root @ blocks.within(self._inverse) @ root.T)
-        return RandomEffects(modes, spreads)
+        pairs = zip(diagonal, self.roots, strict=True)
+        spreads = [root @ blocks.within(self._inverse) @ root.T for blocks, root in pairs]
+        return RandomEffects(self.effects(v), spreads)
 
 
 @kernel

@@ -33,7 +33,7 @@ def standardised(form: StandardForm, phi: Floats) -> tuple[Floats, Floats]:
     return values / variance**powers, jacobian / variance ** powers[:, None]
 
 
-class Tilt(NamedTuple):
+class LinearTerm(NamedTuple):
     """The function value + slopes'd + d'(bend)d / 2, where d is the way from `origin`."""
 
     form: StandardForm
@@ -59,7 +59,7 @@ class Tilt(NamedTuple):
 
     @classmethod
     def touching(cls, form: StandardForm, phi: Floats, term: Callable[[Floats], float]) -> Self:
-        """The tangent of a term at phi, from differences that keep every covariance valid."""
+        """A term to first order at phi, from differences that keep every covariance valid."""
         roots, fixed = form.roots(phi), phi[form.layout.fixed]
         neighbours = [form.pack(fixed + step, roots) for step in _WIDTH * np.eye(len(fixed))]
         width = _WIDTH * form.link.variance
@@ -76,8 +76,8 @@ class Tilt(NamedTuple):
         slopes = np.linalg.solve(ways, [term(one) - value for one in neighbours])
         return cls(form, origin, value, slopes, np.zeros((len(phi), len(phi))))
 
-    def bent(self, others: Sequence["Tilt"]) -> Self:
-        """This tangent, with the least bend that gives it the slopes of some others nearby."""
+    def bent(self, others: Sequence["LinearTerm"]) -> Self:
+        """This term, with the least bend that gives it the slopes of some others nearby."""
         ways = np.array([other.origin - self.origin for other in others]).T
         inverse = np.linalg.pinv(ways, rtol=_UNSEEN)
         half = np.array([other.slopes - self.slopes for other in others]).T @ inverse

@@ -15,11 +15,11 @@ from latentscale.estimators.several_factors.cholesky import SparseCholesky
 _MAX_ITERATIONS = 300
 
 # What is left out of log|H|, over the crossed effects' information on their variance. It is about
-# the relative error of that information, if taken from the sketch.
+# the relative error of that information, if taken from the incomplete factor.
 _LARGEST_DEFECT = 0.03
 
 
-class Sketch:
+class IncompleteFactor:
     """It has the methods of `SparseCholesky`, and is exact at the H of the last `calibrate`.
 
     The matrix is given by its entries at `rows` and `columns`, in both triangles. `crossed` are

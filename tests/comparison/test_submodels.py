@@ -6,7 +6,7 @@ import pytest
 from scipy import optimize
 
 import latentscale as ls
-from latentscale.comparison import methods
+from latentscale.estimators import Record
 from latentscale.estimators.several_factors.propagation import posterior_means
 
 CROSSED = [f"y ~ x + w + {more}(1 | person) + (1 | item)" for more in ("", "m + ")]
@@ -64,13 +64,13 @@ def test_the_submodel_minimises_the_dense_deviance():
 
 
 @pytest.mark.parametrize("smaller", ["y ~ x + w + (1 | person)", "y ~ x + w"])
-def test_one_factor_gives_what_quadrature_does(smaller, monkeypatch):
+def test_propagation_gives_what_quadrature_does(smaller, monkeypatch):
     def tables():
         models = ls.compare([smaller, "y ~ x + w + m + (1 | person)"], answers())
         return models.decompose("x"), models.decompose("w"), models.variance_changes()
 
     expected = tables()
-    monkeypatch.setattr(methods, "propagates", lambda *_: True)
+    monkeypatch.setattr(Record, "by_quadrature", False)
     for ours, theirs in zip(tables(), expected, strict=True):
         assert ours.se.to_numpy() == pytest.approx(theirs.se, rel=0.1)
         assert ((ours - theirs).abs().max(axis=1) < 0.2 * theirs.se).all()
@@ -98,9 +98,12 @@ def test_frequencies_count_as_rows():
     assert weighted.to_numpy() == pytest.approx(repeated.to_numpy(), abs=3e-3)
 
 
-def test_four_levels_have_robust_errors():
-    nested = "(1 | person) + (1 | area) + (1 | region)"
-    models = ls.compare([f"y ~ x + {nested}", f"y ~ x + m + {nested}"], answers(360))
-    plain, robust = models.decompose("x"), models.robust().decompose("x")
-    assert robust.estimate.to_numpy() == pytest.approx(plain.estimate)
-    assert robust.se.to_numpy() == pytest.approx(plain.se, rel=0.3)
+def test_four_levels_have_the_robust_errors_of_a_jackknife():
+    nested, data = "(1 | person) + (1 | area) + (1 | region)", answers(288)
+    formulas = [f"y ~ x + {nested}", f"y ~ x + m + {nested}"]
+    left_out = [
+        ls.compare(formulas, data[data.region != region], points=1).decompose("x").estimate
+        for region in range(24)
+    ]
+    robust = ls.compare(formulas, data, points=1).robust().decompose("x")
+    assert robust.se.to_numpy() == pytest.approx(np.sqrt(23 * np.var(left_out, axis=0)), rel=0.08)

@@ -1,0 +1,111 @@
+"""What changes in the variance components from one model to a larger one."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+from latentscale.arrays import Floats
+from latentscale.comparison.analysis import Analysis
+from latentscale.comparison.common_scale import CommonScale, ScaledModel
+from latentscale.comparison.embedding import Basis, fixed_basis
+from latentscale.comparison.methods import CONSTRUCTED, SEPARATE
+from latentscale.data.design import Design
+from latentscale.estimators.clusters import Clusters
+from latentscale.uncertainty.delta import Quantity, known, square_root
+from latentscale.uncertainty.intervals import square_limits
+
+_LIMITS = ["ci_low", "ci_high"]
+
+
+def variance_changes(analysis: Analysis, pair: tuple[int, int], alpha: float) -> pd.DataFrame:
+    """Each component in the two models, and its change; see `Comparison.variance_changes`."""
+    larger = analysis.designs[pair[1]]
+
+    def components(solution: CommonScale, position: int) -> dict[str, Quantity]:
+        model = (solution.joint or solution.models)[position]
+        return dict(variance_components(model, analysis.designs[position], larger))
+
+    def changes(_: Analysis, solution: CommonScale) -> list[Quantity]:
+        before, after = (components(solution, position) for position in pair)
+        return [after[name] - before.get(name, known(0.0)) for name in after]
+
+    before, after = (components(analysis.solution, position) for position in pair)
+    # Between models that are derived from one fit, the error of its variances cancels.
+    cancels = analysis.method not in (*SEPARATE, *CONSTRUCTED) and before.keys() == after.keys()
+    resample = analysis.resamples_for(variances=not cancels)
+    table, found = analysis.table(changes, alpha, resample=resample)
+    table.index = pd.Index(list(after), name="component")
+    if analysis.full.sampling.small_sample and not resample:
+        bends = pd.DataFrame([_bends(one, pair) for one in analysis.sets]).mean()
+        for name, change in zip(after, found, strict=True):
+            if name in bends and change.se > 1e-9:
+                table.loc[name, _LIMITS] = square_limits(change, bends[name], alpha)
+        if larger is analysis.designs[-1] and after.keys() - before.keys():
+            _with_profiles(table, analysis, [name for name in after if name not in before], alpha)
+    table.insert(0, "first", [float(before.get(name, known(0.0)).value) for name in after])
+    table.insert(1, "second", [float(value.value) for value in after.values()])
+    return table.rename(columns={"estimate": "change"})
+
+
+def variance_components(
+    model: ScaledModel, design: Design, namesake: Design
+) -> Iterator[tuple[str, Quantity]]:
+    """A model's variances, covariances and R-squared. Its factors go by `namesake`'s names."""
+    for group, factor, covariance in zip(
+        design.groups, design.problem.factors, model.covariances, strict=True
+    ):
+        host = next(
+            other
+            for other, clusters in zip(namesake.groups, namesake.problem.factors, strict=True)
+            if factor.same_clusters(clusters)
+        )
+        for at, term in enumerate(group.terms):
+            yield f"{host.name}: var({term})", covariance[at, at]
+        for row, column in np.argwhere(np.tril(factor.free, -1)):
+            terms = [group.terms[column], group.terms[row]]
+            if set(terms) <= set(host.terms):
+                terms.sort(key=host.terms.index)
+            yield f"{host.name}: cov({', '.join(terms)})", covariance[row, column]
+    yield "Residual variance", model.variance.residual
+    yield "Latent R-squared", model.r_squared
+
+
+def _bends(analysis: Analysis, pair: tuple[int, int]) -> dict[str, float]:
+    """The most that an error of one SE in the added coefficients would change each component."""
+    (smaller, larger), model = (
+        (analysis.designs[k] for k in pair),
+        analysis.solution.models[pair[1]],
+    )
+    basis = fixed_basis(smaller.problem)
+    errors = larger.problem.x @ square_root(model.coefficients.covariance)
+    errors -= basis.columns @ basis.express(errors)
+
+    def largest(columns: Floats) -> float:
+        return float(np.linalg.eigvalsh((columns.T * basis.share) @ columns).max(initial=0))
+
+    bends, within = (
+        {"Latent R-squared": largest(errors) / float(model.variance.total.value)},
+        errors,
+    )
+    factors = zip(larger.groups, larger.problem.factors, strict=True)
+    for group, factor in sorted(factors, key=lambda both: both[1].n_clusters):
+        terms, clusters = Basis(factor.z, basis.share), Clusters(factor.codes)
+        weighted = terms.columns * (basis.share * larger.problem.frequencies.sum())[:, None]
+        squares = clusters.products(weighted, terms.columns) + np.eye(len(group.terms))  # a ridge
+        effects = np.linalg.solve(squares, clusters.products(weighted, within))
+        for term, own in zip(group.terms, np.moveaxis(terms.inverse @ effects, 1, 0), strict=True):
+            bends[f"{group.name}: var({term})"] = -largest(own[factor.codes])
+        within = within - np.einsum("nq,nqp->np", terms.columns, effects[factor.codes])
+    return bends | {"Residual variance": -largest(errors if analysis.method == "khb" else within)}
+
+
+def _with_profiles(table: pd.DataFrame, analysis: Analysis, added: list[str], alpha: float) -> None:
+    """Give a variance that only the full model has the limits that its fit gives it."""
+    sds = (
+        analysis.full.variance_components(alpha).query("component == 'sd'").dropna(subset="ci_low")
+    )
+    scale = np.mean([one.solution.scale for one in analysis.sets])
+    for group, term, *limits in sds[["group", "term", *_LIMITS]].to_numpy():
+        if (name := f"{group}: var({term})") in added:
+            table.loc[name, _LIMITS] = np.square(scale * np.array(limits))
