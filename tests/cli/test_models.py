@@ -181,6 +181,14 @@ def test_means_and_effects_come_with_their_pairs(run, wine):
     assert "--means" in run("fit", WINE, FULL, "--by", "contact", fails=True)
 
 
+def test_a_table_never_replaces_the_data(run, wine, tmp_path):
+    wine.to_excel(data := tmp_path / "data.xlsx", index=False)
+    before, same = data.read_bytes(), tmp_path / ".." / tmp_path.name / "data.xlsx"
+    for command in (["fit", data, FULL], ["compare", data, SMALL, FULL]):
+        assert "would replace the data" in run(*command, "--table", same, fails=True)
+    assert data.read_bytes() == before
+
+
 def test_a_table_is_saved(run, wine, tmp_path):
     run("compare", WINE, SMALL, FULL, "--table", tmp_path / "found.md")
     ls.table(ls.compare([SMALL, FULL], wine)).save(tmp_path / "expected.md")

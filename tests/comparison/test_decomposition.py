@@ -19,7 +19,8 @@ def test_the_effects_are_those_of_the_population(survey, large_survey, method):
     assert [total, direct] == list(models.params.loc["x"])
     # x moves y* by 0.4 itself, and by 0.8 * 0.5 + 0.3 * 0.33 through the mediators.
     if method != "naive":
-        probit = ls.compare(FORMULAS, large_survey, method=method, link="probit").decompose("x")
+        sloped = [formula.replace("1 |", "1 + x |") for formula in FORMULAS]
+        probit = ls.compare(sloped, large_survey, method=method, link="probit").decompose("x")
         assert probit.estimate.to_numpy() == pytest.approx([0.9, 0.4, 0.5], abs=0.05)
     assert (table["ci_low"] < table["estimate"]).all()
     share = models.mediators("x").loc["share mediated"]
@@ -74,12 +75,10 @@ def test_the_delta_method_agrees_with_the_bootstrap(large_survey, method, random
         np.testing.assert_allclose(table(delta)["se"], table(resampled)["se"], rtol=0.3)
 
 
-@pytest.mark.parametrize(
-    "options", [{"estimator": "pql", "method": "y-standardised"}, {"method": "latent-fixed"}]
-)
+@pytest.mark.parametrize("options", [{"estimator": "pql"}, {"method": "latent-fixed"}])
 def test_variances_are_bootstrapped_where_the_delta_method_fails(survey, monkeypatch, options):
     monkeypatch.setattr(analysis, "RESAMPLES", 20)
-    models = ls.compare(FORMULAS, survey, **options)
+    models = ls.compare(["y ~ x + c", FORMULAS[1]], survey, **options)
     assert models.decompose("x").attrs["intervals"] == "delta method"
     changes = models.variance_changes()
     assert "bootstrap" in changes.attrs["intervals"]

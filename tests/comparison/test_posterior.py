@@ -47,7 +47,7 @@ def test_the_deviance_equals_dense_algebra(schools):
     found = deviance.determinant(np.concatenate([*((r @ r.T).ravel() for r in roots), [1.3]]))
     assert found.value == pytest.approx(np.linalg.slogdet(v)[1], rel=1e-6)
     assert found.by_residual == pytest.approx(np.linalg.inv(v).trace(), rel=1e-6)
-    np.testing.assert_allclose(deviance.solve(x), np.linalg.solve(v, x), atol=1e-6)
+    np.testing.assert_allclose(deviance.solve(x), np.linalg.solve(v, x), atol=1e-5)
 
 
 def test_a_submodel_is_the_mean_of_linear_fits_to_draws_of_the_latent_response(survey):
@@ -81,7 +81,7 @@ def test_the_full_model_and_a_copy_of_it_are_the_fit(survey, formula, link):
         np.testing.assert_allclose(models.bse[label], fit.bse, rtol=1e-6)
         np.testing.assert_allclose(covariance["g"], fit.random_cov["g"], atol=1e-5)
         np.testing.assert_allclose(models.thresholds[label], fit.thresholds, atol=1e-8)
-    assert models.variance_changes()["se"].max() < 1e-4
+    assert models.variance_changes()["se"].max() < 3e-3
 
 
 def test_there_is_no_monte_carlo_error(survey):

@@ -38,7 +38,12 @@ def test_residuals_are_normal_under_the_model_and_show_a_missing_square(family):
     y = np.digitize(latent, cuts[family]) if family in cuts else latent
     data = pd.DataFrame({"y": y, "x": x, "square": x**2, "g": g})
     right, wrong = (
-        ls.fit(f"y ~ {terms} + (1 | g)", data, family=family, link="probit").residuals()
+        ls.fit(
+            f"y ~ {terms} + (1 | g)",
+            data,
+            family=family,
+            link="probit" if family in cuts else "logit",
+        ).residuals()
         for terms in ("x + square", "x")
     )
     assert stats.kstest(right, "norm").pvalue > 0.05

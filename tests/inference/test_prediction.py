@@ -62,7 +62,9 @@ def test_binary_cloglog_predictions_equal_statsmodels(survey):
 
 
 def test_cluster_predictions_of_a_linear_model_follow_hendersons_equations(survey):
-    fit = ls.fit("score ~ x + (1 | group) + (1 | rater)", survey, family="linear")
+    fit = ls.fit(
+        "score ~ x + (1 | group) + (1 | rater)", survey, family="linear", inference="asymptotic"
+    )
     new = pd.DataFrame({"x": np.linspace(-2, 2, 15), "group": 3, "rater": range(15)})
 
     def design(data):

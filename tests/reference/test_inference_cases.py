@@ -73,3 +73,38 @@ def test_pairs_of_means_are_emmeanss():
     assert pairs[["estimate", "se", "p_value"]].to_numpy() == pytest.approx(
         table[["estimate", "SE", "p.value"]].to_numpy(), abs=1e-3
     )
+
+
+def frozen(name):
+    return json.loads((HERE / "inference" / f"{name}.json").read_text())
+
+
+@pytest.mark.parametrize("case", frozen("nhanes_subsets"), ids=lambda case: case["subset"])
+def test_subsets_and_their_averages_are_surveys(case):
+    data = pd.read_csv(HERE / "data" / "nhanes.csv")
+    survey = ls.Survey("WTMEC2YR", strata="SDMVSTRA", psu="SDMVPSU", subset="wanted")
+    fit = ls.fit(
+        "HI_CHOL ~ agecat + RIAGENDR", data.assign(wanted=data.eval(case["subset"])), survey=survey
+    )
+    assert fit.params.to_numpy() == pytest.approx(case["estimate"], abs=1e-5)
+    assert fit.bse.to_numpy() == pytest.approx(case["se"], rel=1e-3)
+    assert set(fit.df) == {case["df"]}
+    share = fit.average_predictions().loc[1]
+    assert (share.estimate, share.se) == pytest.approx((case["share"], case["share_se"]), rel=1e-4)
+    # svypredmeans leaves out the covariance of the coefficients with the predictors' means.
+    means = fit.means("RIAGENDR", scale="probability", over="sample").tidy()
+    assert means.estimate.to_numpy() == pytest.approx(
+        case["predictive_means"]["estimate"], rel=1e-4
+    )
+    assert means.se.to_numpy() == pytest.approx(case["predictive_means"]["se"], rel=0.15)
+
+
+@pytest.mark.parametrize("case", frozen("imputed_d1"), ids=lambda case: case["smaller"])
+def test_pooled_joint_tests_are_mices_d1(case):
+    data = pd.read_csv(HERE / "data" / "imputed.csv")
+    fit = ls.fit(case["full"].replace("^", "**"), data, imputations=".imp")
+    test = fit.wald_test(
+        [term for term in fit.params.index[1:] if term not in case["smaller"].split()]
+    )
+    for name in ("f_value", "df", "df_denominator", "p_value"):
+        assert getattr(test, name) == pytest.approx(case[name], rel=1e-3)

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from pytest import approx
-from statsmodels.formula.api import logit, mixedlm
+from statsmodels.formula.api import logit, mixedlm, probit
 
 from latentscale.errors import StudyError
 from latentscale.simulation.bauer_sterba import FIXED_EFFECTS, Population
@@ -43,12 +43,12 @@ def test_a_binary_fit_reports_minus_its_intercept_as_the_threshold():
 
 
 @pytest.mark.parametrize("name", [name for name in ESTIMATORS if not name.startswith("linear")])
-def test_every_estimator_is_near_statsmodels_logit_when_the_clusters_are_alike(name):
+def test_every_estimator_is_near_statsmodels_when_the_clusters_are_alike(name):
     population = Population([0.5, 0.5], [[0.01, 0], [0, 0.01]], (0.5, 0.5, 0.5), w_mean=0)
     sample = population.draw(100, 40, rng=4)
-    expected = (
-        logit("y ~ X * W", sample.to_frame().assign(y=sample.y)).fit(disp=False).params.iloc[1:]
-    )
+    model, unit = (probit, np.pi / 3**0.5) if name.startswith("probit") else (logit, 1)
+    frame = sample.to_frame().assign(y=sample.y)
+    expected = unit * model("y ~ X * W", frame).fit(disp=False).params.iloc[1:]
     ours = fitted(population, sample, name).loc[list(FIXED_EFFECTS)]
     assert ours["estimate"].tolist() == approx(expected.tolist(), rel=0.02)
 

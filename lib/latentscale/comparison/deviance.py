@@ -46,18 +46,23 @@ class Deviance:
 
     def determinant(self, variances: Floats) -> Determinant:
         system, s, count = self._system, variances[-1], self.weights.sum()
-        covariances = [one + _RIDGE * s * np.eye(len(one)) for one in self.unpack(variances)]
-        system.set_roots([np.linalg.cholesky(one) for one in covariances])
+        # Roots along each G's own axes, so that a direction without variance keeps its digits.
+        axes = map(np.linalg.eigh, self.unpack(variances))
+        roots = [vectors * np.sqrt(np.maximum(sizes, 0) + _RIDGE * s) for sizes, vectors in axes]
+        system.set_roots(roots)
         system.factorise(self.weights / s)
         self._residual, by_cluster, explained = s, [], 0.0
-        spreads = system.random_effects(np.zeros(system.size)).mode_covariances
-        for covariance, spread, copies in zip(covariances, spreads, self._copies, strict=True):
-            inverse = np.linalg.inv(covariance)
-            own = copies[:, None, None] * (
-                inverse @ (covariance - spread) @ inverse
+        for root, spread, copies in zip(
+            roots, system.cluster_covariances(), self._copies, strict=True
+        ):
+            learnt, inverse = (
+                copies[:, None, None] * (np.eye(len(root)) - spread),
+                np.linalg.inv(root),
+            )
+            explained += learnt.sum(axis=0).trace()
+            by_cluster.append(
+                (inverse.T @ learnt @ inverse).reshape(len(learnt), -1)
             )  # Z' inverse(V) Z
-            explained += np.vdot(own.sum(axis=0), covariance)
-            by_cluster.append(own.reshape(len(own), -1))
         value = count * np.log(s) + system.log_determinant()
         return Determinant(value, by_cluster, (count - explained) / s)
 

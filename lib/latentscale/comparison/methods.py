@@ -22,6 +22,7 @@ from latentscale.comparison.propensity import Propensity, construct, fit_latent
 from latentscale.comparison.submodels import LatentResponse
 from latentscale.errors import ConvergenceError, ModelError
 from latentscale.estimators import Estimate, Problem
+from latentscale.estimators.pairwise import in_pairs, on_pairs, with_own_clusters
 from latentscale.inference.drawing import expand
 from latentscale.uncertainty.delta import Quantity, known
 from latentscale.uncertainty.sampling import ASYMPTOTIC, Sampling
@@ -97,9 +98,17 @@ def _by_posterior(given: _Given) -> CommonScale:
     full, fitted = given.problems[-1], given.fits[-1]
     if not full.factors:  # at one level, every y* gives KHB's answer
         return _by_khb(given)
-    return _linear_models(
-        given, *_anchor(given), posterior_residuals(full, fitted).sum(axis=0), observed=False
-    )
+    anchor, units = _anchor(given)
+    own = units
+    if full.pair_weights is not None:  # the submodels are fitted to the same pairs
+        full, rows = in_pairs(full)
+        problems = [
+            on_pairs(one, rows, full.factors[0], full.population_weights) for one in given.problems
+        ]
+        fitted, own = with_own_clusters(full, fitted), units.take(rows, full.average_shares)
+        given = given._replace(problems=problems)
+    mean = posterior_residuals(full, fitted).sum(axis=0)
+    return replace(_linear_models(given, anchor, own, mean, observed=False), units=units)
 
 
 def _by_construction(method: str, given: _Given) -> CommonScale:

@@ -124,9 +124,9 @@ class LatentResponse:
         inside = variances + 2 * _STEP * structure.inwards(covariances, residual)
         rises = []
         for step in _STEP * directions:
-            ends = (self._at(span, inside + step), self._at(span, inside - step))
+            ends = (self._at(span, inside + sign * step, here) for sign in (1, -1))
             up, down = (
-                [one.gradient, one.determinant_gradient, one.gram @ one.left, one.projection]
+                [_total(one.parts), one.determinant_gradient, one.gram @ one.left, one.projection]
                 for one in ends
             )
             rises.append([(a - b) / (2 * _STEP) for a, b in zip(up, down, strict=True)])
@@ -173,7 +173,8 @@ class LatentResponse:
         through_variances = variance_error.dot((turning @ response).T)
         return (error_of_fit(self.weights * (here.solved @ left)) + through_variances).dot(back)
 
-    def _at(self, span: Floats, variances: Floats) -> _Solved:
+    def _at(self, span: Floats, variances: Floats, near: _Solved | None = None) -> _Solved:
+        """For differences, m keeps the regression that it has `near`, since it moves with F."""
         deviance = self.deviance
         own = deviance.determinant(variances)
         solved = deviance.solve(self.columns)
@@ -187,9 +188,10 @@ class LatentResponse:
         wider = deviance.determinant(variances + t * implied)
         pairs = zip(own.by_cluster, wider.by_cluster, strict=True)
         by_residual = own.by_residual + (wider.by_residual - own.by_residual) / t
-        expected = [near + (far - near) / t for near, far in pairs]
-        expected.append(by_residual * self.basis.share[:, None])
-        squares, of_mean = deviance.squares(solved @ left), deviance.squares(solved[:, -1])
+        expected = [one + (other - one) / t for one, other in pairs]
+        expected.append(by_residual * self.weights[:, None] / self.weights.sum())
+        held = np.append(span @ (projection - near.projection)[:, -1], 0.0) if near else 0.0
+        squares, of_mean = deviance.squares(solved @ (left + held)), deviance.squares(solved[:, -1])
         parts = [a - b + c for a, b, c in zip(expected, squares, of_mean, strict=True)]
         value, gradient = own.value + left @ gram @ left, own.gradient - _total(squares)
         if not self.observed:

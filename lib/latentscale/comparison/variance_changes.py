@@ -12,8 +12,9 @@ from latentscale.comparison.embedding import Basis, fixed_basis
 from latentscale.comparison.methods import CONSTRUCTED, SEPARATE
 from latentscale.data.design import Design
 from latentscale.estimators.clusters import Clusters
+from latentscale.estimators.problem import cluster_weights
 from latentscale.uncertainty.delta import Quantity, known, square_root
-from latentscale.uncertainty.intervals import square_limits
+from latentscale.uncertainty.intervals import Square, square_limits
 
 _LIMITS = ["ci_low", "ci_high"]
 
@@ -37,10 +38,11 @@ def variance_changes(analysis: Analysis, pair: tuple[int, int], alpha: float) ->
     table, found = analysis.table(changes, alpha, resample=resample)
     table.index = pd.Index(list(after), name="component")
     if analysis.full.sampling.small_sample and not resample:
-        bends = pd.DataFrame([_bends(one, pair) for one in analysis.sets]).mean()
+        squares = [_squares(one, pair) for one in analysis.sets]
         for name, change in zip(after, found, strict=True):
-            if name in bends and change.se > 1e-9:
-                table.loc[name, _LIMITS] = square_limits(change, bends[name], alpha)
+            if name in squares[0] and change.se > 1e-9:
+                square = Square(*np.mean([own[name] for own in squares], axis=0))
+                table.loc[name, _LIMITS] = square_limits(change, square, alpha)
         if larger is analysis.designs[-1] and after.keys() - before.keys():
             _with_profiles(table, analysis, [name for name in after if name not in before], alpha)
     table.insert(0, "first", [float(before.get(name, known(0.0)).value) for name in after])
@@ -71,33 +73,44 @@ def variance_components(
     yield "Latent R-squared", model.r_squared
 
 
-def _bends(analysis: Analysis, pair: tuple[int, int]) -> dict[str, float]:
-    """The most that an error of one SE in the added coefficients would change each component."""
+def _squares(analysis: Analysis, pair: tuple[int, int]) -> dict[str, Square]:
+    """For each component, the square that the larger model's added terms make of its change."""
     (smaller, larger), model = (
         (analysis.designs[k] for k in pair),
         analysis.solution.models[pair[1]],
     )
-    basis = fixed_basis(smaller.problem)
-    errors = larger.problem.x @ square_root(model.coefficients.covariance)
-    errors -= basis.columns @ basis.express(errors)
+    basis, beta, factors = fixed_basis(smaller.problem), model.coefficients, larger.problem.factors
+    # What the smaller model omits, and then its errors.
+    omitted = larger.problem.x @ np.column_stack([beta.value, square_root(beta.covariance)])
+    within = omitted = omitted - basis.columns @ basis.express(omitted)
 
-    def largest(columns: Floats) -> float:
-        return float(np.linalg.eigvalsh((columns.T * basis.share) @ columns).max(initial=0))
+    def bend(columns: Floats) -> float:
+        squares = (columns[:, 1:].T * basis.share) @ columns[:, 1:]
+        return float(np.linalg.eigvalsh(squares).max(initial=0))
 
-    bends, within = (
-        {"Latent R-squared": largest(errors) / float(model.variance.total.value)},
-        errors,
-    )
-    factors = zip(larger.groups, larger.problem.factors, strict=True)
-    for group, factor in sorted(factors, key=lambda both: both[1].n_clusters):
+    found = {"Latent R-squared": Square(bend(omitted) / float(model.variance.total.value))}
+    levels = zip(larger.groups, factors, cluster_weights(factors), strict=True)
+    for group, factor, weights in sorted(levels, key=lambda level: len(level[2])):
         terms, clusters = Basis(factor.z, basis.share), Clusters(factor.codes)
         weighted = terms.columns * (basis.share * larger.problem.frequencies.sum())[:, None]
         squares = clusters.products(weighted, terms.columns) + np.eye(len(group.terms))  # a ridge
-        effects = np.linalg.solve(squares, clusters.products(weighted, within))
+        effects = np.linalg.solve(squares, clusters.products(weighted, within))[factor.codes]
+        sums, count = (
+            clusters.sum(basis.share[:, None] * basis.columns),
+            weights.sum() ** 2 / (weights @ weights),
+        )
+        used = np.mean(
+            np.square(sums).sum(axis=1) / clusters.sum(basis.share)
+        )  # by cluster-level terms
         for term, own in zip(group.terms, np.moveaxis(terms.inverse @ effects, 1, 0), strict=True):
-            bends[f"{group.name}: var({term})"] = -largest(own[factor.codes])
-        within = within - np.einsum("nq,nqp->np", terms.columns, effects[factor.codes])
-    return bends | {"Residual variance": -largest(errors if analysis.method == "khb" else within)}
+            between = basis.share @ own[:, 0] ** 2
+            found[f"{group.name}: var({term})"] = Square(
+                -bend(own), between, count, max(count * (1 - used), 1)
+            )
+        within = within - np.einsum("nq,nqp->np", terms.columns, effects)
+    return found | {
+        "Residual variance": Square(-bend(omitted if analysis.method == "khb" else within))
+    }
 
 
 def _with_profiles(table: pd.DataFrame, analysis: Analysis, added: list[str], alpha: float) -> None:

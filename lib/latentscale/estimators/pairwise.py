@@ -13,8 +13,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from latentscale.arrays import Ints
-from latentscale.estimators.problem import Problem
+from latentscale.arrays import Floats, Ints
+from latentscale.estimators.problem import Factor, Problem
 from latentscale.estimators.results import Estimate, linear_predictor
 from latentscale.estimators.several_factors.laplace import SparseLaplace
 from latentscale.estimators.several_factors.sparse import SparseSystem
@@ -35,8 +35,15 @@ def in_pairs(problem: Problem) -> tuple[Problem, Ints]:
     if factor.weights is not None:
         weights *= factor.weights[factor.codes[np.append(order, order[first])]]
     weights *= len(order) / weights.sum()
+    once = np.append(problem.average_weights[order], np.zeros(2 * len(first)))  # for averages
+    return on_pairs(problem, rows, Factor(codes, np.empty(0), weights=weights), once), rows
+
+
+def on_pairs(problem: Problem, rows: Ints, pairs: Factor, averaging: Floats | None) -> Problem:
+    """A model on these rows, with the clusters of `pairs` and these `population_weights`."""
     taken = replace(problem, pair_weights=None, sampling_weights=None).take(rows)
-    return replace(taken, factors=(replace(taken.factors[0], codes=codes, weights=weights),)), rows
+    factors = tuple(replace(f, codes=pairs.codes, weights=pairs.weights) for f in taken.factors)
+    return replace(taken, factors=factors, population_weights=averaging)
 
 
 def with_own_clusters(problem: Problem, fitted: Estimate) -> Estimate:

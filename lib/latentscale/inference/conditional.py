@@ -3,7 +3,7 @@
 The error of x'b + z'u has two parts: the spread of u given the data, and the sampling error of
 the parameters, to which the predicted u responds. A high intercept goes with low predicted
 effects, so leaving that response out would overstate the error. The covariances of the random
-effects are taken as known.
+effects are taken as known here: see `excess_variance`.
 """
 
 from dataclasses import replace

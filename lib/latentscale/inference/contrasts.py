@@ -186,7 +186,7 @@ class Estimates:
             own = self.labels.iloc[members]
             levels = list(own[across].itertuples(index=False))
             found = weights(list(map(name_of := _namer(levels), levels)), name_of)
-            families.append(len(rows) + np.arange(len(found)))
+            families += [len(rows) + np.arange(len(found))] if found else []
             _check_count(len(rows) + len(found))
             for label, row in found.items():
                 rows.append(np.bincount(members, row, len(self.labels)))

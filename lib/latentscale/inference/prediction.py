@@ -27,6 +27,7 @@ from latentscale.messages import listing, plain
 from latentscale.uncertainty import intervals
 from latentscale.uncertainty.delta import Quantity, Source, Uncertain
 from latentscale.uncertainty.narrowing import narrowed
+from latentscale.uncertainty.predicted_effects import excess_variance
 from latentscale.uncertainty.scale_unit import unit_of
 
 
@@ -109,9 +110,8 @@ def prediction_table(
 ) -> pd.DataFrame:
     """`predict` with standard errors and intervals, one row per row of data and category.
 
-    For a given cluster they include the uncertainty of its effects but not of their variance,
-    so are a little narrow when clusters are few. A quasi-likelihood fit takes the variances
-    as known for every kind.
+    For a given cluster they include the uncertainty of its effects and, under small-sample
+    inference, of their variance. For the other kinds, a quasi-likelihood fit takes that as known.
     """
     if data is None:
         fit._check_one_set()
@@ -130,6 +130,8 @@ def _uncertain(fit: Parameters, data: Any, kind: Kind) -> Uncertain:
     vector, effects = narrowed([unit_of(fit._vector)[0]]), None
     if kind == "cluster" and rows.factors:
         effects = random_part_error(fit.design.problem, estimate, rows)
+        if fit.sampling.small_sample and estimate.layout.fixed.stop:
+            effects = effects[0] + excess_variance(fit.design.problem, estimate, rows), effects[1]
     numbers = np.empty((len(rows.x), len(outcome_labels(fit.design)), 3))
     for part in chunks(rows, estimate):
         values, gradient = with_jacobian(piece := rows.take(part), estimate, kind)

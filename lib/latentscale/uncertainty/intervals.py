@@ -2,10 +2,10 @@
 
 from collections.abc import Callable
 from numbers import Real
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.special import chdtrc, expit, logit, ndtr, ndtri, stdtr, stdtrit
+from scipy.special import chdtrc, chdtri, expit, logit, ndtr, ndtri, stdtr, stdtrit
 
 from latentscale.arrays import Floats
 from latentscale.errors import ModelError
@@ -135,14 +135,26 @@ def product_limits(
     return float(values.min()), float(values.max())
 
 
-def square_limits(one: Quantity, bend: float, alpha: float) -> tuple[float, float]:
+class Square(NamedTuple):
+    """What makes a change in a variance like the square of an estimate."""
+
+    bend: float
+    """What an error of one SE in the coefficients would add to it alone, with the square's sign."""
+    between: float = 0.0
+    """The mean square between clusters that the coefficients explain, if that is the square."""
+    clusters: float = 1.0
+    df: float = 1.0
+    """Of that mean square, whose divisor is the `clusters`."""
+
+
+def square_limits(one: Quantity, square: Square, alpha: float) -> tuple[float, float]:
     """Limits for an estimate that is about a square, as the variance that a predictor explains is.
 
-    They are Wald limits for its root. `bend` is what an error of one SE in the coefficients would
-    add to it on its own. That gives the square's sign, and caps the curvature of an estimate that
-    is near zero for some other reason.
+    They are Wald limits for its root, with a cap on the curvature of an estimate that is near zero
+    for some other reason. A mean square between clusters adds the bias and skew of a chi-square.
     """
-    multiple, sign = critical_value(alpha, one.df), np.sign(bend) or 1.0
+    (bend, between, count, df), multiple = square, critical_value(alpha, one.df)
+    sign = np.sign(bend) or 1.0
     size, margin, curve = sign * float(one.value), multiple * float(one.se), multiple**2 * abs(bend)
     near = size - margin
     if size > 0 and margin > 0:
@@ -151,7 +163,9 @@ def square_limits(one: Quantity, bend: float, alpha: float) -> tuple[float, floa
             1 - margin / (2 * curve), 0.0
         )  # the parabola's vertex, where the root changes sign
         near += curve * (1 - 2 * past**2)
-    low, high = sorted((sign * near, sign * (size + margin + curve)))
+    exact, root = count / chdtri(df, 1 - alpha / 2) - 1, (1 + multiple / (2 * df) ** 0.5) ** 2 - 1
+    far = np.sqrt((margin + curve) ** 2 + between**2 * max(exact**2 - root**2, 0))
+    low, high = sorted((sign * near, sign * (size + far)))
     return float(low), float(high)
 
 

@@ -16,7 +16,7 @@ from latentscale.estimators.clusters import Clusters
 from latentscale.estimators.normal_approximation import NormalApproximation
 from latentscale.estimators.standard_form import StandardForm
 from latentscale.uncertainty.delta import Quantity, Source, square_root
-from latentscale.uncertainty.small_sample import borrows_unseen, location_axes, restricted_peak
+from latentscale.uncertainty.small_sample import location_axes, restricted_peak, unseen_borrowing
 
 UNITS = "units"
 """The name of the source of every error that is estimated from the spread between units."""
@@ -136,8 +136,8 @@ def corrected_influences(
     own, moved = (np.linalg.solve(model.form.fixed_map, m[fixed]) for m in (loadings, influences.T))
     scores = np.linalg.lstsq(own, moved)[0].T @ axes
     corrected = scores + leverage.correction(scores)
-    if borrows_unseen(problem, fitted):
-        corrected = corrected @ restricted_peak(model, model.theta).borrowing(leverage.root)
+    if times := unseen_borrowing(problem, fitted):
+        corrected = corrected @ restricted_peak(model, model.theta).borrowing(leverage.root, times)
     rest = leverage.guide(loadings, axes)
     if (unseen := leverage.unseen()).size:  # for which the model's own errors stand in
         rest += Quantity(rest.value, {Source("single units", 1.0): loadings @ axes @ unseen})

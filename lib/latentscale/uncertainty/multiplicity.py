@@ -1,5 +1,7 @@
 """P-values and intervals that allow for a whole family of contrasts."""
 
+import math
+
 import numpy as np
 
 from latentscale.arrays import Floats
@@ -21,13 +23,25 @@ def adjusted(adjust: str, z: Floats, p: Floats, df: Floats, alpha: float) -> tup
 
         means = round((1 + np.sqrt(1 + 8 * count)) / 2)
         # A quantile is slow to find, and is all but linear in 1 / df.
-        grid = np.unique(np.linspace((1 / df).min(), (1 / df).max(), 6))
-        quantiles = studentized_range.isf(alpha, means, 1 / np.maximum(grid, 1e-9))
+        grid = np.linspace(
+            (1 / df).min(), (1 / df).max(), 1 + min(math.ceil(30 * np.ptp(1 / df)), 5)
+        )
+        quantiles = [_range_quantile(alpha, means, count, 1 / max(one, 1e-9)) for one in grid]
         tails = studentized_range.sf(2**0.5 * np.abs(z), means, df)
-        return np.minimum(np.maximum(tails, p), count * p), np.interp(
-            1 / df, grid, quantiles
-        ) / 2**0.5
+        return np.minimum(np.maximum(tails, p), count * p), np.interp(1 / df, grid, quantiles)
     factors, order = np.arange(count, 0, -1) if adjust == "holm" else count, np.argsort(p)
     raised = np.empty(count)
     raised[order] = np.maximum.accumulate(factors * p[order])
     return np.minimum(raised, 1.0), critical_value(alpha / count, df)
+
+
+def _range_quantile(alpha: float, means: int, pairs: int, df: float) -> float:
+    """Tukey's multiple of an error, which lies between one pair's and Bonferroni's."""
+    from scipy.optimize import brentq
+    from scipy.stats import studentized_range
+
+    def excess(multiple: float) -> float:
+        return math.log(studentized_range.sf(2**0.5 * multiple, means, df) / alpha)
+
+    low, high = critical_value(alpha, df), 1.01 * critical_value(alpha / pairs, df)
+    return float(brentq(excess, low, high, xtol=1e-4))

@@ -108,6 +108,15 @@ class Units:
         other._source = self._source._replace(correlation=Correlation(source, matrix))
         return other
 
+    def take(self, rows: Ints, shares: Floats) -> Self:
+        """The same units, for a problem that repeats these rows and averages them by `shares`."""
+        other = copy(self)
+        other.clusterings, other.shares = (
+            [Clusters(one.codes[rows]) for one in self.clusterings],
+            shares,
+        )
+        return other
+
     def parts(self, columns: Floats, *, overlap: bool = False) -> list[Floats]:
         """(n, k) columns as a sum of parts, one for each of the `clusterings` to answer for.
 

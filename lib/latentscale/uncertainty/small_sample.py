@@ -6,8 +6,8 @@ fit's covariance grows as that model's does from the one to the other. Satterthw
 freedom come from the restricted likelihood's curvature, as in R's lmerTest.
 
 An estimated correlation lets an intercept's predictors borrow from the slope's residuals, and its
-error passes on to them. ML's covariance includes that. Linear and PQL fits take their variances as
-known, so it is added to theirs, and twice, as it also shrinks them (Kenward and Roger, 1997).
+error passes on to them. It counts twice, as it also shrinks their estimated covariance (Kenward
+and Roger, 1997). ML's covariance has it once; linear and PQL fits take their variances as known.
 """
 
 from dataclasses import dataclass
@@ -46,16 +46,17 @@ class Peak(NamedTuple):
     spread: Floats
     """(t, t) the loadings of theta."""
 
-    def borrowing(self, root: Floats) -> Floats:
+    def borrowing(self, root: Floats, times: int) -> Floats:
         """(p, p) the factor by which the `drift` enlarges the errors of another such `root`."""
         turn = _polar(np.linalg.solve(root, self.root))[1]
-        return _polar(np.hstack([turn, 2**0.5 * turn @ self.drift]))[0]
+        return _polar(np.hstack([turn, times**0.5 * turn @ self.drift]))[0]
 
 
-def borrows_unseen(problem: Problem, fitted: Estimate) -> bool:
-    """Whether a fit estimates a correlation, and its covariance takes that as known."""
-    correlated = any(np.tril(factor.free, -1).any() for factor in problem.factors)
-    return correlated and not fitted.vcov[fitted.layout.random].any()
+def unseen_borrowing(problem: Problem, fitted: Estimate) -> int:
+    """How many times the error from estimated correlations must be added to a fit's covariance."""
+    if not any(np.tril(factor.free, -1).any() for factor in problem.factors):
+        return 0
+    return 1 if fitted.vcov[fitted.layout.random].any() else 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -106,8 +107,8 @@ def small_sample(problem: Problem, fitted: Estimate, name: str = "fit") -> Quant
 
     # Symmetric factors, so that the errors keep their correlations with those of the variances.
     growth, turn = _polar(np.linalg.solve(before, peak.root))
-    if borrows_unseen(problem, fitted):
-        growth = growth @ peak.borrowing(before)
+    if times := unseen_borrowing(problem, fitted):
+        growth = growth @ peak.borrowing(before, times)
     loadings = square_root(fitted.vcov)
     axes = location_axes(model, loadings, before)
     loadings = loadings + loadings @ axes @ (growth - np.eye(len(growth))) @ axes.T

@@ -48,7 +48,7 @@ def test_every_pattern_gives_the_dense_answers(shapes, reach):
 
 @pytest.mark.parametrize("options", [{"points": 1}, {}, {"method": "reml"}, None])
 @pytest.mark.parametrize("reach", [1, 0.04])
-def test_a_sketch_gives_the_fit_of_the_whole_factor(options, reach, monkeypatch):
+def test_an_incomplete_factor_gives_the_fit_of_the_whole_factor(options, reach, monkeypatch):
     problem = crossed((300, 150, 150), (1, 1, 1), reach, 3000, np.random.default_rng(1))
     if options is None:
         problem, options = problem.as_linear(problem.y * 1.0), {}

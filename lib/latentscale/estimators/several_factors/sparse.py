@@ -186,12 +186,14 @@ class SparseSystem:
         pairs = zip(self._effects, self.roots, strict=True)
         return [v[own].reshape(-1, len(root)) @ root.T for own, root in pairs]
 
+    def cluster_covariances(self) -> list[Floats]:
+        """Per factor, (J, q, q) each cluster's covariance of v, whose precision is H."""
+        return [one.within(self._inverse) for one in self._blocks if one.left == one.right]
+
     def random_effects(self, v: Floats) -> RandomEffects:
-        """The `effects`, and each cluster's covariance of u when v has precision H."""
-        diagonal = (blocks for blocks in self._blocks if blocks.left == blocks.right)
-        pairs = zip(diagonal, self.roots, strict=True)
-        spreads = [root @ blocks.within(self._inverse) @ root.T for blocks, root in pairs]
-        return RandomEffects(self.effects(v), spreads)
+        """The `effects`, and each cluster's covariance of u."""
+        pairs = zip(self.cluster_covariances(), self.roots, strict=True)
+        return RandomEffects(self.effects(v), [root @ own @ root.T for own, root in pairs])
 
 
 @kernel

@@ -14,7 +14,6 @@ import numpy as np
 from latentscale.arrays import Floats
 from latentscale.estimators.problem import Factor, cluster_weights, nesting
 from latentscale.estimators.several_factors.sparse import SparseSystem
-from latentscale.estimators.standard_form import RandomEffects
 
 
 class WeightedSystem(SparseSystem):
@@ -50,12 +49,13 @@ class WeightedSystem(SparseSystem):
                 own += more * np.linalg.inv(blocks.within(self._entries))
         return inverse
 
-    def random_effects(self, v: Floats) -> RandomEffects:
-        modes, spreads, _ = super().random_effects(v)
-        return RandomEffects(
-            [one / np.sqrt(w)[:, None] for one, w in zip(modes, self._weights, strict=True)],
-            [one / w[:, None, None] for one, w in zip(spreads, self._weights, strict=True)],
-        )
+    def effects(self, v: Floats) -> list[Floats]:
+        pairs = zip(super().effects(v), self._weights, strict=True)
+        return [own / np.sqrt(weights)[:, None] for own, weights in pairs]
+
+    def cluster_covariances(self) -> list[Floats]:
+        pairs = zip(super().cluster_covariances(), self._weights, strict=True)
+        return [own / weights[:, None, None] for own, weights in pairs]
 
 
 def system_for(factors: Sequence[Factor]) -> type[SparseSystem]:
