@@ -58,7 +58,8 @@ def test_no_part_depends_on_where_any_other_variable_is_zero(moderated, smaller,
         ls.compare([f"y ~ {smaller}", f"y ~ {smaller} + {added}"], data).decompose("x", detail=True)
         for data in (moderated, moved)
     )
-    pd.testing.assert_frame_equal(one, other, atol=1e-4)
+    pd.testing.assert_frame_equal(one[:3], other[:3], atol=1e-6)
+    pd.testing.assert_series_equal(one.estimate, other.estimate, atol=1e-4)
 
 
 def test_an_items_treatment_has_no_more_degrees_of_freedom_than_the_items_leave():

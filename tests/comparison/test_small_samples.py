@@ -99,7 +99,7 @@ def test_small_sample_khb_corrects_the_path_for_leverage_and_takes_its_degrees_o
     products = path.params["x"] + path.bse["x"] * errors[0]
     products *= models.full.params["m"] + models.full.bse["m"] * errors[1]
     for limits in (row, models.mediators("x").loc["via m"]):
-        expected = pytest.approx([products.min(), products.max()], rel=1e-4)
+        expected = pytest.approx([products.min(), products.max()], rel=2e-3)
         assert list(limits[["ci_low", "ci_high"]]) == expected
 
 

@@ -30,7 +30,13 @@ from latentscale.comparison.embedding import embed, fixed_basis
 from latentscale.comparison.random_part import Variances
 from latentscale.errors import ConvergenceError
 from latentscale.estimators import Factor, Problem
-from latentscale.estimators.newton import INFEASIBLE, Evaluation, difference_hessian, maximise
+from latentscale.estimators.newton import (
+    INFEASIBLE,
+    Evaluation,
+    difference_hessian,
+    invert_information,
+    maximise,
+)
 from latentscale.estimators.standard_form import ZERO_SD
 from latentscale.estimators.whitening import whitening
 from latentscale.uncertainty.delta import Quantity, known, stack
@@ -39,7 +45,7 @@ from latentscale.uncertainty.sandwich import Units
 
 _SLIGHT = 1e-5  # the trace is the slope of log|V + t F| at t = 0, taken over this share of V
 _STEP = 1e-3  # of differences, along directions that change V by about its own size
-_TOLERANCE, _STALLED = 1e-4, 0.1  # in standard errors; rounding can stall the last steps
+_TOLERANCE, _STALLED = 0.02, 0.2  # in standard errors; rounding can stall the last steps
 
 
 class Submodel(NamedTuple):
@@ -218,8 +224,13 @@ class LatentResponse:
         ascent = maximise(evaluate, start, hessian=hessian, tolerance=_TOLERANCE)
         if not ascent.remaining_step < _STALLED:
             raise ConvergenceError(f"A linear model of y* has no maximum: {ascent.message}.")
-        roots = np.where(np.abs(ascent.point) < 10 * ZERO_SD, 0.0, ascent.point)[:-1]
-        return [unit * one for one in structure.covariances(roots)], unit * ascent.point[-1] ** 2
+        # Closer in, rounding hides the gains from a line search, but not from the gradient.
+        point, inverse = ascent.point, invert_information(np.asarray(ascent.evaluation.hessian))
+        for _ in range(2):
+            step = inverse @ (gradient := evaluate(point).gradient)
+            point = point + step * (step @ gradient < _TOLERANCE**2)
+        roots = np.where(np.abs(point) < 10 * ZERO_SD, 0.0, point)[:-1]
+        return [unit * one for one in structure.covariances(roots)], unit * point[-1] ** 2
 
     def _error_of_fit(self, span: Floats, here: _Solved) -> RegressionError:
         weighted = self.weights[:, None] * (here.solved[:, :-1] @ span)
