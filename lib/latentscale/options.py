@@ -31,6 +31,8 @@ class ReadOptions(TypedDict, total=False):
     """The name of the sheet or R object, if the file has several tables."""
     labels: Sequence[str] | None
     """Columns to read as their value labels, in the order of their codes."""
+    keep: Mapping[str, Sequence[Any]] | None
+    """By column, the codes or labels of non-answers that are not to be made missing."""
 
 
 @dataclass(frozen=True)

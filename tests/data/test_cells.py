@@ -222,10 +222,10 @@ def test_the_classes_of_rs_columns():
         1,
         0,
         1,
-        2,
+        3,
     ]
-    with pytest.raises(DataError, match="has 8, labelled"):
-        ls.fit("often ~ 1", data)
+    settled = {one["label"]: one["status"] for one in data.attrs["non_answers"]}
+    assert settled == {"Don't know": "labelled missing", "Refused": "declared missing"}
 
 
 def test_an_r_file_with_several_tables_or_none(tmp_path):

@@ -1,15 +1,17 @@
 """A non-answer is never fitted unless it is asked for, and an honest scale is never refused."""
 
+import io
 import pickle
 
 import numpy as np
 import pandas as pd
+import pyreadstat
 import pytest
 
 import latentscale as ls
 from file_formats import save
 from latentscale.data.stray_codes import stray_codes
-from latentscale.data.wording import non_answers
+from latentscale.data.wording import non_answers, placeholders
 from latentscale.errors import DataError
 
 MODEL = "y ~ x + (1 | school)"
@@ -71,6 +73,8 @@ def test_answers_that_sound_like_them(labels):
         ([1, 2], [9]),
         ([1, 2, 4, 5], [8]),
         (range(11), [77, 88]),
+        *((scale, [55, 66, 99]) for scale in ([1, 2, 3, 5], range(2, 7), range(1, 15))),
+        ([1, 2, 3, 5], [55]),
         *((range(18, 91), codes) for codes in ([-99], [-1], [999], [-9, -8, 998])),
         (range(1990, 2020), [9999]),
         (range(0, 700_000, 1000), [999_999]),
@@ -90,7 +94,7 @@ def test_codes_that_stand_apart(scale, codes):
         *(np.delete(range(11), unused) for unused in range(11)),
         *(np.delete(range(-3, 4), unused) for unused in range(7)),
         *([1, 2, 3, 4, 5, 7], [-1, 1], [-5, 0, 5], [0, 1, 2, 4, 8], [1, 2, 3, 6], [0, 2, 4, 6, 11]),
-        *([*range(18, 80), 99], [0, 25, 50, 75, 100], range(-9, 40)),
+        *([*range(18, 80), 99], [0, 25, 50, 75, 100], range(-9, 40), [*range(31), 55]),
     ],
 )
 def test_honest_values(values):
@@ -118,76 +122,117 @@ STEPS = {
 
 @pytest.mark.parametrize("step", STEPS)
 @pytest.mark.parametrize("options", [{}, {"labels": ["y"]}])
-@pytest.mark.parametrize(("code", "label"), [(5, "Don't know"), (8, "En osaa sanoa")])
-def test_the_mark_outlasts_a_step_in_pandas(spoilt, survey, gone, step, options, code, label):
-    data = STEPS[step](spoilt(code, label, **options))
-    with pytest.raises(DataError, match=f"'y' has {code}, labelled .{label}"):
+def test_a_labelled_non_answer_is_missing_after_any_step(spoilt, survey, gone, step, options):
+    data, right = STEPS[step](spoilt(**options)), ls.fit(MODEL, survey[~gone])
+    assert_same(ls.fit(MODEL, data), right)
+    assert_same(ls.fit(MODEL, data, missing={"y": ["DON'T KNOW"]}), right)
+    if not options or data.attrs:
+        assert_same(ls.fit(MODEL, data, missing={"y": [5]}), right)
+
+
+def test_its_column_is_ordinary_floats(spoilt, survey, gone):
+    data = spoilt()
+    pd.testing.assert_series_equal(data.y, survey.y.mask(gone).astype(float))
+    assert (data.y > 3).sum() == (survey.y[~gone] > 3).sum()
+    data.to_stata(io.BytesIO())
+    assert pd.read_parquet(io.BytesIO(data.to_parquet())).y.isna().sum() == gone.sum()
+
+
+def test_the_user_is_told_how_many_and_which(spoilt, gone, capsys):
+    listed = pd.DataFrame(spoilt().attrs["non_answers"])
+    assert listed.to_numpy().tolist() == [["y", 5, "Don't know", gone.sum(), "labelled missing"]]
+    said = capsys.readouterr().err
+    assert f"{gone.sum()} of \"Don't know\" in 'y' (code 5)" in said
+    assert "keep={'y': [\"Don't know\"]}" in said
+
+
+def test_many_columns_are_counted_by_label(tmp_path, capsys):
+    data = pd.DataFrame({f"q{at}": [1.0, 2, 3, 4, 7, 8, 8] for at in range(9)})
+    labels = dict.fromkeys(data, SCALE | {7: "Refusal", 8: "Don't know", 9: "No answer"})
+    ls.read_data(save(data, tmp_path / "a.dta", labels))
+    told = "(27 in all): 18 of \"Don't know\", 9 of 'Refusal', in 9 columns"
+    assert told in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("options", [{}, {"labels": ["y"]}])
+@pytest.mark.parametrize("entry", [8, "8", "don't KNOW"])
+def test_one_that_is_kept_by_name_is_fitted(spoilt, survey, options, entry):
+    data = spoilt(8, keep={"y": [entry]}, **options)
+    for missing in (None, {"y": []}):
+        assert ls.fit(MODEL, data, missing=missing).nobs == len(survey)
+    order = ["Never", "Rarely", "Don't know", "Often", "Always"]
+    assert len(ls.fit(MODEL, data, order=order).thresholds) == 4
+
+
+@pytest.mark.parametrize(
+    ("keep", "said"),
+    [({"y": ["Refused"]}, "It has \"Don't know"), ({"x": [1]}, "It has none"), ({"z": [1]}, "'z'")],
+)
+def test_keep_must_name_a_non_answer(spoilt, keep, said):
+    with pytest.raises(DataError, match=f"In keep.*{said}"):
+        spoilt(keep=keep)
+
+
+@pytest.mark.parametrize("asked", [{"missing": {"y": []}}, {"order": [1, 2, 5, 3, 4]}])
+def test_a_fit_that_asks_for_one_that_is_gone_is_refused(spoilt, asked):
+    with pytest.raises(DataError, match=r"became missing when the file was read.*keep="):
+        ls.fit(MODEL, spoilt(), **asked)
+
+
+@pytest.mark.parametrize(
+    ("write", "gap", "declared", "kept"),
+    [
+        (pyreadstat.write_sav, 3.5, {"missing_ranges": {"y": [{"lo": 3.2, "hi": 3.8}]}}, 3.5),
+        (pyreadstat.write_dta, "a", {"missing_user_values": {"y": ["a"]}}, 3),
+    ],
+)
+def test_what_the_file_declares_missing_is_counted_and_can_be_kept(
+    tmp_path, write, gap, declared, kept
+):
+    file = tmp_path / f"a.{write.__name__[-3:]}"
+    labels = {"y": {1: "No", 2: "Yes", gap: "Torn"}}
+    write(pd.DataFrame({"y": [1, gap, 2, np.nan]}), file, variable_value_labels=labels, **declared)
+    data = ls.read_data(file)
+    np.testing.assert_array_equal(data.y, [1, np.nan, 2, np.nan])
+    assert [(one["label"], one["rows"]) for one in data.attrs["non_answers"]] == [("Torn", 1)]
+    np.testing.assert_array_equal(ls.read_data(file, keep={"y": ["Torn"]}).y, [1, kept, 2, np.nan])
+
+
+@pytest.mark.parametrize("options", [{}, {"labels": ["y"]}])
+def test_a_code_that_only_stands_apart_is_left_in_and_asked_about(
+    spoilt, survey, gone, options, capsys
+):
+    data = spoilt(8, "Muu", **options)
+    assert data.y.notna().all()
+    assert "were left in" in capsys.readouterr().err
+    with pytest.raises(DataError, match="'y' has 8, labelled 'Muu'"):
         ls.fit(MODEL, data)
-    for entry in (code, label.upper()):
+    for entry in (8, "MUU"):
         assert_same(ls.fit(MODEL, data, missing={"y": [entry]}), ls.fit(MODEL, survey[~gone]))
     assert ls.fit(MODEL, data, missing={"y": []}).nobs == len(survey)
 
 
-@pytest.mark.parametrize("dtype", [float, int, "Int64", "category"])
-def test_a_change_of_type_does_not_hide_it(spoilt, dtype):
-    with pytest.raises(DataError, match="has 5, labelled"):
-        ls.fit(MODEL, spoilt().astype({"y": dtype}))
+@pytest.mark.parametrize(("name", "code"), [("x", 2), ("school", 999)])
+def test_in_a_predictor_or_the_group(spoilt, survey, gone, name, code):
+    data = spoilt(code, "Not available", name, ".dta").merge(SCHOOLS, on="school", how="left")
+    assert_same(ls.fit(MODEL, data), ls.fit(MODEL, survey[~gone]))
 
 
-@pytest.mark.parametrize(
-    "compute",
-    [
-        lambda data: 6 - data.y,
-        lambda data: np.log(data.y) / data.y.std(),
-        lambda data: data.m + data.y,
-        lambda data: data[["y", "m"]].mean(axis=1),
-        lambda data: data.groupby("school").y.transform("mean"),
-    ],
-)
-def test_the_mark_passes_to_what_is_computed_from_it(spoilt, compute):
-    with pytest.raises(DataError, match=r"'score' is computed from 5.*before"):
-        ls.fit("x ~ score", spoilt().assign(score=compute), family="linear")
-    emptied = spoilt().replace({"y": {5: np.nan}})
-    assert ls.fit("x ~ score", emptied.assign(score=compute), family="linear").converged
+def test_the_one_labelled_code_of_a_group_is_asked_about(spoilt):
+    with pytest.raises(DataError, match="'school' has 25, labelled 'Ei tiedossa'"):
+        ls.fit(MODEL, spoilt(25, "Ei tiedossa", "school"))
 
 
-def test_a_marked_column_is_numbers_to_pandas(spoilt, survey, gone, tmp_path):
-    marked, plain = spoilt()[["y", "x"]], survey.assign(y=survey.y.mask(gone, 5) * 1.0)[["y", "x"]]
-    marked.to_parquet(tmp_path / "a.parquet")
-    pd.testing.assert_frame_equal(pd.read_parquet(tmp_path / "a.parquet"), plain)
-    assert marked.to_csv() == plain.to_csv()
-    for view in (
-        lambda d: d.describe(),
-        lambda d: d.corr(),
-        lambda d: d.groupby("y").x.mean(),
-        lambda d: d.groupby(d.x > 0).y.agg(["mean", "std", "count"]),
-        lambda d: d.y.value_counts().sort_index(),
-        lambda d: d.query("y > 2").y.cumsum(),
-    ):
-        np.testing.assert_allclose(view(marked).astype(float), view(plain))
+@pytest.mark.parametrize("filler", ["-", "--", "?", "–", ".", "..."])
+def test_a_placeholder_is_no_level(survey, gone, filler):
+    data = survey.assign(arm=survey.arm.mask(gone, filler))
+    with pytest.raises(DataError, match="which may be no answer"):
+        ls.fit("y ~ arm", data)
+    assert ls.fit("y ~ arm", data, missing={"arm": [filler]}).nobs == (~gone).sum()
 
 
-def test_a_non_answer_that_is_recoded_or_listed_in_order_is_asked_for(spoilt, survey):
-    assert ls.fit(MODEL, spoilt().replace({"y": {5: 3}})).nobs == len(survey)
-    order = ["Never", "Rarely", "Don't know", "Often", "Always"]
-    for options in ({}, {"labels": ["y"]}):
-        assert len(ls.fit(MODEL, spoilt(**options), order=order).thresholds) == 4
-
-
-@pytest.mark.parametrize(
-    ("name", "code", "label"),
-    [("x", 2, "Refused"), ("school", 999, "Not available"), ("school", 25, "Ei tiedossa")],
-)
-def test_in_a_predictor_or_the_group(spoilt, survey, gone, name, code, label):
-    data = spoilt(code, label, name, ".dta").merge(SCHOOLS, on="school", how="left")
-    with pytest.raises(DataError, match=f"'{name}' has {code}, labelled '{label}'"):
-        ls.fit(MODEL, data)
-    assert_same(ls.fit(MODEL, data, missing={name: [code]}), ls.fit(MODEL, survey[~gone]))
-
-
-def test_in_new_data(spoilt, survey):
-    with pytest.raises(DataError, match="labelled 'Refused'"):
-        ls.fit(MODEL, survey).predict(spoilt(2, "Refused", "x"))
+def test_a_minus_beside_a_plus_is_an_answer():
+    assert placeholders(["--", "-", "0", "+", "++", "?"]) == ["?"]
 
 
 @pytest.mark.parametrize("formula", [MODEL, "x ~ y", "x ~ C(y)", "x ~ (1 | y)"])
@@ -223,7 +268,7 @@ def test_countries_are_clusters_and_a_negative_identifier_is_not(survey, gone):
     ("name", "entry", "hint"),
     [
         *(("y", entry, "each code on its own") for entry in ("8,9", "-9:-1", "7-9", "7 thru 9")),
-        ("y", "Not sure", "as numbers"),
+        ("y", "Seldom", "as numbers"),
         ("arm", 8, "Its labels are"),
         ("arm", "drugs", "Did you mean 'drug'"),
         ("arm", "drug, talk", "each code on its own"),
@@ -245,8 +290,3 @@ def test_a_code_matches_in_a_column_of_short_floats(survey, gone, tmp_path, code
     data.to_stata(tmp_path / "a.dta")
     for source in (data, ls.read_data(tmp_path / "a.dta")):
         assert ls.fit(MODEL, source, missing={"x": [code]}).nobs == (~gone).sum()
-
-
-def test_an_index_of_several_levels_does_not_matter(spoilt):
-    with pytest.raises(DataError, match="has 5, labelled"):
-        ls.fit(MODEL, spoilt().set_index(["school", "arm"], drop=False))

@@ -205,12 +205,3 @@ def test_value_labels_survive_a_subset_but_not_a_recoding(labelled):
     assert design.empty_categories == (4,)
     assert design.category_labels[1] == "never"
     assert not ls.fit(MODEL, data.assign(y=5 - data.y)).design.category_labels
-
-
-def test_an_undeclared_code_labelled_as_a_refusal_is_refused(tmp_path, survey):
-    survey.loc[0, "y"] = 7
-    labels = {"y": SCALE | {7: "Refusal"}}
-    pyreadstat.write_sav(survey, path := tmp_path / "a.sav", variable_value_labels=labels)
-    with pytest.raises(DataError, match="has 7, labelled 'Refusal'"):
-        ls.fit(MODEL, ls.read_data(path))
-    assert ls.fit(MODEL, ls.read_data(path), missing={"y": [7]}).nobs == len(survey) - 1

@@ -66,14 +66,17 @@ def written(tmp_path_factory):
 )
 def test_the_clean_fit_or_a_refusal(written, suffix, name, non_answer, steps):
     code, label = non_answer
-    labelled = suffix in WITH_LABELS
-    if not labelled:  # nothing could tell a 6 from an answer, or a code once it is reversed
+    settled = suffix in WITH_LABELS and label != "Nie wiem"
+    if not settled:  # nothing could tell a 6 from an answer, or a code once it is reversed
         code, steps = 9 if code == 6 else code, [step for step in steps if step != "reverse"]
     data = written(suffix, name, code, label).copy()
     for step in steps:
         data = STEPS[step](data)
-    with pytest.raises(ls.LatentScaleError, match=f"'{name}'"):
-        ls.fit(MODEL, data)
     fit, clean = ls.fit(MODEL, data, missing={name: [code]}), ls.fit(MODEL, sample())
+    if settled:
+        assert ls.fit(MODEL, data).llf == fit.llf
+    else:
+        with pytest.raises(ls.LatentScaleError, match=f"'{name}'"):
+            ls.fit(MODEL, data)
     assert (fit.nobs, fit.n_clusters) == (clean.nobs, {"school": 15})
     np.testing.assert_allclose(abs(fit.params), abs(clean.params), atol=1e-4)

@@ -22,7 +22,7 @@ _DESIGN_NAME = re.compile(
     r"(?<![\w'\"])(?:cluster_size|intercept_variance|slope_variance|icc)(?![\w'\"])"
     r"|(?<=[:,] )(?:clusters|probabilities|effects)(?=[,.])"
 )
-_MISSING = re.compile(r"missing=\{('[^']*'|\"[^\"]*\"): (\[[^]]*\])\}")
+_BY_COLUMN = re.compile(r"(missing|keep)=\{('[^']*'|\"[^\"]*\"): (\[[^]]*\])\}")
 
 
 @contextmanager
@@ -32,7 +32,7 @@ def advice_as_flags(*, design: bool = False) -> Iterator[None]:
         yield
     except LatentScaleError as error:
         message = _DESIGN_NAME.sub(_as_design_flag, str(error)) if design else str(error)
-        message = _KEYWORD.sub(_as_flag, _MISSING.sub(_as_missing_flag, message))
+        message = _KEYWORD.sub(_as_flag, _BY_COLUMN.sub(_as_column_flag, message))
         raise type(error)("".join(c if c.isprintable() else " " for c in message)) from error
 
 
@@ -46,9 +46,9 @@ def _as_flag(keyword: re.Match[str]) -> str:
     return f"--{name.replace('_', '-')} {shlex.quote(value)}"
 
 
-def _as_missing_flag(keyword: re.Match[str]) -> str:
-    column, codes = keyword.groups()
-    return "--missing " + shlex.quote(f"{column[1:-1]}={_as_list(codes)}")
+def _as_column_flag(keyword: re.Match[str]) -> str:
+    name, column, codes = keyword.groups()
+    return f"--{name} " + shlex.quote(f"{column[1:-1]}={_as_list(codes)}")
 
 
 def _as_list(source: str) -> str:

@@ -48,7 +48,7 @@ def split_missing(entries: list[str] | None) -> dict[str, list[str]]:
         name, equals, values = entry.partition("=")
         if not equals:
             raise ModelError(
-                f"Write --missing as COLUMN=CODES, such as income=77,88, not {entry!r}."
+                f"Write --missing and --keep as COLUMN=CODES, such as income=77,88, not {entry!r}."
             )
         codes.setdefault(name.strip(), []).extend(split_list(values) or ())
     return codes

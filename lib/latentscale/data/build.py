@@ -31,7 +31,7 @@ from latentscale.data.identification import check_not_fixed
 from latentscale.data.imputations import check_alike, for_each_set
 from latentscale.data.io.labels import value_labels, variable_labels
 from latentscale.data.matrices import Coding, check_rank, code_terms, evaluate, learn
-from latentscale.data.missing import missing_codes
+from latentscale.data.missing import check_not_emptied, codes_by_column
 from latentscale.data.outcome import Outcome, check_not_shares, code_outcome
 from latentscale.data.parts import FittedPart, PartOf, fit_part, group_of, with_parts_quoted
 from latentscale.data.stacks import check_not_stacked
@@ -152,7 +152,7 @@ def _prepare(formulas: Sequence[str], data: Any, options: Mapping[str, Any]) -> 
     check_not_stacked(data, response, roles, random)
     # To list a category in `order` is to ask for it.
     ordered = response if order is not None and is_column(models[0].outcome) else ()
-    missing = missing_codes(options["missing"], data)
+    missing = codes_by_column(options["missing"], data)
     survey = None if options["survey"] is None else SurveyColumns(options["survey"], data, missing)
     if survey and weights:
         raise ModelError("Give weights= for frequencies or survey= for sampling weights, not both.")
@@ -243,6 +243,8 @@ def _outcome(
         if len(values) < len(data):
             everyone = clean_column(data[name], name, "labels", cases.missing.get(name, ()))
             known += list(pd.unique(everyone[np.isfinite(everyone)]))
+    if order is not None and name in data.columns:
+        check_not_emptied(data[name], as_list(order))
     if weights is not None and order is None and family != "linear":
         check_not_shares(values, cases.columns[weights], name, weights)
     outcome = code_outcome(

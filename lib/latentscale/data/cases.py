@@ -10,7 +10,7 @@ import pandas as pd
 from latentscale.arrays import Bools, Ints
 from latentscale.data.columns import Column, Role, clean_column
 from latentscale.data.io.arrow import from_arrow
-from latentscale.data.io.labels import value_labels, with_marks
+from latentscale.data.io.labels import value_labels
 from latentscale.data.missing import MissingCodes, check_answers, match_entries
 from latentscale.errors import DataError
 from latentscale.messages import first_line, listing, no_such_column
@@ -75,7 +75,7 @@ def select_rows(
     that are not `among` those asked for are left out, and not counted as dropped.
     """
     labels = {name: value_labels(data, name) for name in roles}
-    series = {name: with_marks(get_series(data, name), labels[name]) for name in roles}
+    series = {name: get_series(data, name) for name in roles}
     if not len(data):
         raise DataError("The data have no rows.")
     columns, dropped, matched = {}, {}, dict(missing)
@@ -91,8 +91,9 @@ def select_rows(
                 raise DataError(f"Column {name!r} is empty: every value in it is missing.")
             dropped[name] = count
             keep &= ~absent
-        if name not in ordered and missing.get(name) != ():
-            check_answers(series[name], values, name, role if name != weights else "group", entries)
+        if name not in ordered:
+            kind = role if name != weights else "group"
+            check_answers(series[name], values, name, kind, missing.get(name))
 
     n_dropped = int(np.count_nonzero(among & ~keep))
     if not keep.any():

@@ -11,7 +11,6 @@ from numpy.typing import NDArray
 from pandas.api.types import infer_dtype
 
 from latentscale.arrays import Floats
-from latentscale.data.marked import MarkedArray
 from latentscale.errors import DataError
 from latentscale.messages import listing, plain, quoted
 
@@ -45,8 +44,6 @@ def clean_column(series: pd.Series, name: str, role: Role, codes: Sequence[Any] 
             return _as_labels(series, name, codes)
     if series.dtype.kind in "biuf":
         values = _without(series.to_numpy(dtype=float, na_value=np.nan, copy=True), codes)
-        if isinstance(series.array, MarkedArray):
-            values[pd.Series(series.array.marks).isin(codes)] = np.nan
         if role == "group":
             _check_identifiers(values, name)
         return values

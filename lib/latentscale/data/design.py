@@ -13,7 +13,6 @@ from latentscale.data.cases import CompleteCases, as_frame, check_finite, get_se
 from latentscale.data.columns import Column, clean_column
 from latentscale.data.groups import UNSEEN, Grouping, match_levels
 from latentscale.data.matrices import Coding
-from latentscale.data.missing import check_marks
 from latentscale.data.parts import FittedPart
 from latentscale.data.survey import SurveyDesign
 from latentscale.errors import DataError
@@ -244,8 +243,6 @@ class Design:
                     f"Column {name!r} was fitted as numbers, but the new data have "
                     f"{listing(values.categories, 3)}."
                 )
-            if (declared := self.cases.missing.get(name)) != ():
-                check_marks(series, values, name, declared or ())
             return values
         values, fitted = self._new_column(data, name), self.frame[name].dtype
         codes = match_levels(values, fitted.categories)

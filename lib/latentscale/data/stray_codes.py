@@ -76,9 +76,9 @@ def _are_high(codes: Floats, scale: Floats, counts: Ints, labelled: Collection[A
         if gap == 2:  # one unused point is no gap, unless 7, 8 and 9 follow it
             return len(codes) > 1 and 7 <= codes[0] < codes[-1] <= 9
         return usual or (len(scale) > 3 and gap > 3 * span)
-    if not usual or codes[0] < 66:
+    if not usual or codes[0] < 55:
         return False
-    if codes[0] < 100:  # an age can be 77 or 99
-        return scale[0] <= 5 and scale[-1] <= 30
+    if codes[0] < 100:  # an age can be 77 or 99, and the tail of a count 55
+        return scale[0] <= 5 and scale[-1] <= 30 and (codes[-1] > 55 or gap > 2 * span)
     all_nines = codes[0] >= 99_990 and str(codes[0]).startswith("9999") and beyond.sum() > 1
     return gap > span or all_nines

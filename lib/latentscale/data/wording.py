@@ -21,6 +21,7 @@ _SURE = re.compile(
 )
 _OR_MIDPOINT = re.compile(r"not sure|unsure|no opinion|unknown|hard to say")
 _SHORT = {"dk", "na", "dkna", "nap", "iap", "niu", "nsp"}
+_PLACEHOLDER = re.compile(r"[-‐‑‒–—−_?./ …]+")
 _CODE = re.compile(r"^\W*(\d+|\.[a-z]\b)[\s.:)=\]-]*")
 _PARTS = re.compile(r"(?<!\bn)/|[,;:()\[\]]| - | or ")
 
@@ -44,6 +45,13 @@ def non_answers(labels: Sequence[str], *, ordered: bool) -> list[str]:
         if any(map(_OR_MIDPOINT.fullmatch, parts[label])):
             found += [] if ordered and 2 * at + 1 == len(rest) else [label]
     return found
+
+
+def placeholders(labels: Sequence[str]) -> list[str]:
+    """Those that only fill a cell, as "-" and "?" do. A minus beside a plus is an answer."""
+    signs = any(set(label) == {"+"} for label in labels)
+    found = filter(_PLACEHOLDER.fullmatch, labels)
+    return [label for label in found if not (signs and set(label) <= set("-–−"))]
 
 
 def _parts(label: str) -> set[str]:

@@ -1,4 +1,4 @@
-# Writes the two files beside this one, which no Python package can write. The data are made up.
+# Writes the files beside this one, which no Python package can write. The data are made up.
 library(haven)
 d <- tibble::tibble(
   y = ordered(c("low", "high", "mid", "low", NA, "mid"), levels = c("low", "mid", "high")),
@@ -18,3 +18,22 @@ d <- tibble::tibble(
 )
 saveRDS(d, "columns.rds")
 write_sas(d[c("x", "day", "at", "s")], "columns.sas7bdat")
+
+# A workspace as people save it: a data frame among functions and models.
+answers <- data.frame(y = c(0, 1, 0, 1, 1, 0), x = c(1, 2, 3, 4, 5, 7))
+answers$trust <- structure(
+  c(1, 2, 3, 5, 4, 5),
+  labels = c(None = 1, Full = 4, "Don't know" = 5), label = "Trust in others"
+)
+answers$sex <- structure(
+  c("f", "m", "f", "x", "m", "f"),
+  labels = c(Female = "f", Male = "m", Refused = "x"),
+  class = c("haven_labelled", "vctrs_vctr", "character")
+)
+double <- function(value) 2 * value
+model <- glm(y ~ x, binomial, answers)
+line <- lm(x ~ y, answers)
+formula <- y ~ x
+bytes <- as.raw(1:3)
+compiled <- compiler::cmpfun(eval(bquote(function(x) .(double)(x))))
+save(double, model, bytes, compiled, answers, line, formula, file = "workspace.RData")

@@ -4,23 +4,26 @@ from collections.abc import Callable
 from inspect import signature
 from os import PathLike
 from pathlib import Path
-from typing import Unpack
+from typing import Any, Unpack, cast
 
 import pandas as pd
 
 from latentscale.data.io.arrow import read_parquet
+from latentscale.data.io.non_answers import ATTRIBUTE, account
 from latentscale.data.io.r import read_r
-from latentscale.data.io.statistical import READERS, read_statistical
+from latentscale.data.io.statistical import READERS, read_statistical, read_transport
 from latentscale.data.io.text import read_text
 from latentscale.data.io.workbooks import read_workbook
 from latentscale.errors import DataError, LatentScaleError
 from latentscale.messages import first_line, listing
 from latentscale.options import ReadOptions, takes_options
+from latentscale.progress import plain_console
 
 _READERS: dict[str, Callable[..., pd.DataFrame]] = {
     **dict.fromkeys((".csv", ".tsv", ".tab", ".txt"), read_text),
     **dict.fromkeys((".xlsx", ".xlsm", ".xls", ".ods"), read_workbook),
     **dict.fromkeys(READERS, read_statistical),
+    ".xpt": cast(Any, read_transport),
     **dict.fromkeys((".rds", ".rdata", ".rda"), read_r),
     **dict.fromkeys((".parquet", ".pq"), read_parquet),
 }
@@ -33,10 +36,11 @@ def read_data(path: str | PathLike[str], **options: Unpack[ReadOptions]) -> pd.D
 
     The options are needed only where a file is ambiguous, and the error then names the one to
     give. Empty cells are missing. "NA" is missing among numbers, and a label among words.
-    Columns with value labels keep their codes, and the values that the file declares missing are
-    missing. The labels are in `data.attrs["value_labels"]`, and an SPSS, Stata or SAS
-    file's names for its columns in `data.attrs["variable_labels"]`. A column that still holds a
-    non-answer, such as "Don't know", carries a mark on those rows, which `fit` asks about.
+
+    Columns with value labels keep their codes. The labels are in `data.attrs["value_labels"]`,
+    and the file's names for its columns in `data.attrs["variable_labels"]`. A code that the file
+    declares missing, or labels as a non-answer such as "Don't know", becomes a missing value unless
+    `keep` names it. A message counts these, and `data.attrs["non_answers"]` lists them.
 
     Parameters
     ----------
@@ -75,8 +79,11 @@ def read_data(path: str | PathLike[str], **options: Unpack[ReadOptions]) -> pd.D
             raise DataError(f"decimal must be '.' or ',', not {decimal!r}.")
         if skip_rows is not None and not (isinstance(skip_rows, int) and skip_rows >= 0):
             raise DataError(f"skip_rows must be a number of rows, not {skip_rows!r}.")
-        return reader(file, **taken)
+        data = reader(file, **taken)
     except LatentScaleError:
         raise
     except Exception as error:  # each format's library has its own errors for a damaged file
         raise DataError(f"Cannot read {file.name} as {suffix}: {first_line(error)}") from error
+    if message := account(data.attrs.get(ATTRIBUTE, ())):
+        plain_console().print(message)
+    return data

@@ -1,9 +1,10 @@
 """R's data files."""
 
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,38 +15,87 @@ from latentscale.data.io.tables import choose_table
 from latentscale.errors import DataError
 from latentscale.messages import plain
 
-
-class _Labelled(NamedTuple):
-    """A column of the package haven."""
-
-    values: Any
-    labels: dict[Any, str]
-
-
-class _DataFrame(dict[str, Any]):
-    """The columns of one of R's data frames."""
+Convert = Callable[[Any], Any]
+"""From a node of the tree that rdata parses to a Python object."""
 
 
 def read_r(
-    file: Path, sheet: str | None, encoding: str | None, labels: Sequence[str] | None
+    file: Path,
+    sheet: str | None,
+    encoding: str | None,
+    labels: Sequence[str] | None,
+    keep: Mapping[str, Sequence[Any]] | None,
 ) -> pd.DataFrame:
-    """The data frame in an .rds file, or the one in an .RData file that `sheet` names."""
+    """The data frame in an .rds file, or the one in an .RData file that `sheet` names.
+
+    Nothing else is converted, so functions and models beside it do no harm.
+    """
     import rdata
 
+    from latentscale.data.io.r_parser import parse
+
     classes = {**rdata.conversion.DEFAULT_CLASS_MAP, **_CLASSES}
+
+    def convert(node: Any) -> Any:
+        whole = replace(parsed, object=node)
+        return rdata.conversion.convert(whole, classes, default_encoding=encoding)
+
     with warnings.catch_warnings(action="ignore"):  # of each class that it takes for its parent
-        parsed = rdata.parser.parse_file(file, extension=file.suffix.lower())
-        content = rdata.conversion.convert(parsed, classes, default_encoding=encoding)
-    several = isinstance(content, dict) and not isinstance(content, _DataFrame)
-    objects = content if several else {file.stem: content}
-    frames = {str(name): one for name, one in objects.items() if isinstance(one, _DataFrame)}
-    if not frames:
-        raise DataError(f"{file.name} holds no data frame.")
-    columns = frames[choose_table(list(frames), list(frames), sheet, file)]
-    labelled = {name: one for name, one in columns.items() if isinstance(one, _Labelled)}
-    columns.update({name: one.values for name, one in labelled.items()})
-    data = pd.DataFrame({name: _column(values) for name, values in columns.items()})
-    return attach_labels(data, {name: one.labels for name, one in labelled.items()}, labels, file)
+        parsed = parse(file)
+        alone = _is_frame(parsed.object, convert)
+        objects = [(file.stem, parsed.object)] if alone else _members(parsed.object, convert)
+        frames = {name: one for name, one in objects if _is_frame(one, convert)}
+        if not frames:
+            raise DataError(f"{file.name} holds no data frame.")
+        frame = frames[choose_table(list(frames), list(frames), sheet, file)]
+        columns = dict(_members(frame, convert))
+        data = pd.DataFrame({name: _column(convert(one)) for name, one in columns.items()})
+        about = {name: dict(_members(one.attributes, convert)) for name, one in columns.items()}
+        coded = {name: own for name, own in about.items() if "levels" not in own}
+        given = {n: _labels(own["labels"], convert) for n, own in coded.items() if "labels" in own}
+        declared = {
+            n: _declared(data[n], given.get(n, {}), own, convert) for n, own in coded.items()
+        }
+        titles = {name: convert(own["label"]) for name, own in about.items() if "label" in own}
+    data = attach_labels(data, given, declared, labels, keep, file)
+    data.attrs["variable_labels"] = {
+        n: str(*text) for n, text in titles.items() if np.size(text) == 1
+    }
+    return data
+
+
+def _members(node: Any, convert: Convert) -> Iterator[tuple[str, Any]]:
+    """The named nodes of a list, or of a chain of pairs as a workspace and attributes are."""
+    if node is not None and node.info.type.name == "VEC":
+        names = dict(_members(node.attributes, convert)).get("names")
+        yield from zip(map(str, convert(names)) if names else (), node.value, strict=False)
+    while node is not None and node.info.type.name == "LIST":
+        yield str(convert(node.tag)) if node.tag else "", node.value[0]
+        node = node.value[1]
+
+
+def _is_frame(node: Any, convert: Convert) -> bool:
+    classes = dict(_members(node.attributes, convert)).get("class")
+    return node.info.type.name == "VEC" and bool(classes) and "data.frame" in convert(classes)
+
+
+def _labels(node: Any, convert: Convert) -> dict[Any, str]:
+    """A vector of codes that are named by their labels, as haven and sjlabelled keep it."""
+    names = dict(_members(node.attributes, convert)).get("names")
+    codes = _column(convert(replace(node, attributes=None)))
+    pairs = zip(codes, convert(names) if names else (), strict=False)
+    return {plain(code): str(label) for code, label in pairs if pd.notna(code)}
+
+
+def _declared(
+    codes: pd.Series, labels: Mapping[Any, str], about: Mapping[str, Any], convert: Convert
+) -> list[Any]:
+    """The codes that SPSS had declared missing, where haven has kept that."""
+    declared = list(np.asarray(convert(about["na_values"]))) if "na_values" in about else []
+    if "na_range" in about:
+        low, high = np.asarray(convert(about["na_range"]))
+        declared += [code for code in {*labels, *codes.dropna()} if low <= code <= high]
+    return list(map(plain, declared))
 
 
 def _column(values: Any) -> Any:
@@ -61,22 +111,6 @@ def _column(values: Any) -> Any:
     return pd.Series(np.asarray(values).ravel()).infer_objects()
 
 
-def _haven(values: Any, attributes: Mapping[str, Any]) -> _Labelled:
-    def is_declared(codes: pd.Series) -> pd.Series:
-        declared = codes.isin(np.asarray(attributes.get("na_values", []))) | codes.isna()
-        return (
-            declared | codes.between(*attributes["na_range"])
-            if "na_range" in attributes
-            else declared
-        )
-
-    codes, labels = pd.Series(_column(values)), {}
-    if (named := attributes.get("labels")) is not None:
-        named = named.to_series()
-        labels = {plain(code): str(label) for label, code in named[~is_declared(named)].items()}
-    return _Labelled(codes.mask(is_declared(codes)), labels)
-
-
 def _long_integers(values: Any, _: Mapping[str, Any]) -> Any:
     """The package bit64 keeps them in the bits of doubles."""
     integers = np.asarray(values).view(np.int64)
@@ -84,10 +118,8 @@ def _long_integers(values: Any, _: Mapping[str, Any]) -> Any:
 
 
 _CLASSES: dict[Any, Any] = {
-    "data.frame": lambda columns, _: _DataFrame({str(name): columns[name] for name in columns}),
+    "data.frame": lambda columns, _: columns,
     "Date": lambda days, _: as_times(86_400.0 * np.asarray(_column(days)), "1970-01-01"),
     "POSIXct": lambda seconds, _: as_times(np.asarray(_column(seconds), float), "1970-01-01"),
     "integer64": _long_integers,
-    "haven_labelled": _haven,
-    "labelled": lambda values, about: _haven(values, about) if "labels" in about else values,
 }

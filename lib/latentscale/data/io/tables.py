@@ -22,6 +22,8 @@ _NUMBER = re.compile(r"[-+−]?[\d.,]+(e[-+]?\d+)?%?", re.IGNORECASE)
 _SUMMARY = re.compile(
     r"((grand )?totals?|sum|mean|average|median|sd|std\.? ?dev\w*):?", re.IGNORECASE
 )
+_WHOLE = ("Response", "Open-Ended Response")
+"""What SurveyMonkey writes under a question that has one column."""
 
 
 def choose_table(names: list[str], full: list[str], chosen: str | None, file: Path) -> str:
@@ -47,6 +49,8 @@ def header_row(rows: Sequence[Sequence[Any]], file: Path, *, searching: bool) ->
     at = next(at for at, count in enumerate(counts) if count > (searching and widest > 1))
     if searching and widest == 2 and at and len(rows[at - 1]) == 2 and rows[at - 1][1]:
         return at - 1  # an unnamed index beside one column
+    if at + 1 < len(rows) and _is_subheading(rows[at], rows[at + 1]):
+        return at
     if searching and counts[at] < widest - 1 and counts[at] <= widest / 2:
         raise DataError(
             f"Row {at + 1} of {file.name} has {counts[at]} cells where later rows have {widest}, "
@@ -56,8 +60,23 @@ def header_row(rows: Sequence[Sequence[Any]], file: Path, *, searching: bool) ->
     return at
 
 
-def column_names(cells: Sequence[Any]) -> list[str]:
-    return ["" if cell is None else str(tidy_label(cell)) for cell in cells]
+def column_names(cells: Sequence[Any], below: Sequence[Any] = ()) -> list[str]:
+    """The names. Those of a question with several columns also take the parts `below` them."""
+    names = ["" if cell is None else str(tidy_label(cell)) for cell in cells]
+    if _is_subheading(cells, below):
+        question = ""
+        for at, part in enumerate(column_names(below)[: len(names)]):
+            question = names[at] or question
+            if part:
+                names[at] = question if names[at] and part in _WHOLE else f"{question}: {part}"
+    return names
+
+
+def _is_subheading(names: Sequence[Any], row: Sequence[Any]) -> bool:
+    """Whether a row is SurveyMonkey's second heading, which leaves the respondent's cell empty."""
+    first = re.sub(r"[\s_]", "", str(names[0])).casefold() if names else ""
+    own = first == "respondentid" or "Open-Ended Response" in row or "Response" in row[2:]
+    return own and filled(row) > 0 and not filled(row[:2])
 
 
 def is_note(row: Sequence[Any]) -> bool:
@@ -66,14 +85,19 @@ def is_note(row: Sequence[Any]) -> bool:
 
 
 def data_rows(names: Sequence[str], count: int, row: Callable[[int], Sequence[Any]]) -> slice:
-    """Which of the `count` rows under the names are people: not Qualtrics' further headings, nor
-    the notes and labelled totals at the end."""
+    """Which of the `count` rows under the names are people: not a web survey's further headings,
+    nor the notes and labelled totals at the end."""
     start, stop = 0, count
     for at in range(min(count, 2)):
         cells = ["" if cell is None else str(cell) for cell in row(at)]
         spelt = dict(zip(names, (cell.replace(" ", "").casefold() for cell in cells), strict=True))
-        if any(re.match(r"""{['"]ImportId""", cell) for cell in cells) or any(
-            spelt.get(name) == name.casefold() for name in ("StartDate", "ResponseId", "ResponseID")
+        if (
+            (at == 0 and _is_subheading(names, cells))
+            or any(re.match(r"""{['"]ImportId""", cell) for cell in cells)
+            or any(
+                spelt.get(name) == name.casefold()
+                for name in ("StartDate", "ResponseId", "ResponseID")
+            )
         ):
             start = at + 1
     if len(names) < 2:

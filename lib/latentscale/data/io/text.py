@@ -73,7 +73,7 @@ def _read(
         column_names=keys, skip_rows=skipped + ends[at], encoding=encoding, block_size=_BLOCK
     )
     columns = _cells(file, layout, separator, ["", "NA"] if quotes_text else [""])
-    names = tables.column_names(names)
+    names = tables.column_names(names, below[0] if below else ())
     kept = tables.data_rows(
         names, len(columns[0]), lambda at: [column[at].as_py() for column in columns]
     )

@@ -23,8 +23,8 @@ def read_workbook(
     """One sheet. A formula gives its saved value, an error none, and a merged cell fills rows."""
     rows = _rows(file, sheet)[skip_rows or 0 :]
     at = tables.header_row(rows[: tables.HEAD], file, searching=skip_rows is None)
-    names = tables.column_names(rows[at])
     body = list(filter(tables.filled, rows[at + 1 :]))
+    names = tables.column_names(rows[at], body[0] if body else ())
     cells = pd.DataFrame(body, columns=range(len(names)), dtype=object)
     cells = cells.iloc[tables.data_rows(names, len(body), body.__getitem__)]
     columns = {at: _typed(cells[at]) for at in cells}
