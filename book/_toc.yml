@@ -58,6 +58,7 @@ parts:
 
   - caption: Running studies
     chapters:
+      - file: running/notebooks
       - file: running/own-study
       - file: running/cluster
       - file: running/status

@@ -176,6 +176,11 @@ def has_ended(process):
     return True
 
 
+def heed_ctrl_c():
+    """A shell's background job ignores it, and would pass that on."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+
 @contextmanager
 def started(command, log, variables=None, **options):
     """A process in a group of its own, which is ended with its descendants afterwards."""
@@ -185,8 +190,7 @@ def started(command, log, variables=None, **options):
             stdout=file,
             stderr=subprocess.STDOUT,
             start_new_session=True,
-            # A shell's background job ignores Ctrl-C, and would pass that on.
-            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+            preexec_fn=heed_ctrl_c if os.name == "posix" else None,
             env=os.environ | (variables or {}),
             **options,
         )

@@ -1,4 +1,4 @@
-# The tests on three systems. They have so far been run on Linux only.
+# The tests on three systems. book/guide/install.md says what has been tried so far.
 name: Tests
 
 on:
@@ -24,7 +24,6 @@ jobs:
       - uses: actions/setup-python@v7
         with:
           python-version: "3.11"
-          cache: pip
-          cache-dependency-path: constraints.txt
-      - run: python -m pip install --constraint constraints.txt --editable ".[book,dev]"
-      - run: python -m pytest --numprocesses=auto --dist=worksteal
+      - run: python make.py test
+        env:
+          LATENTSCALE_TEST_INSTALL: "1"

@@ -1,12 +1,26 @@
-"""Files that are written whole, and known to be so."""
+"""Files that are written whole, and known to be so, and folders as their owners see them."""
 
 import hashlib
 import os
+import re
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
+
+_LITTER = re.compile(r"(\.|~\$).*|__MACOSX|Icon\r|desktop\.ini|Thumbs\.db", re.IGNORECASE)
+
+
+def is_litter(name: str) -> bool:
+    """Whether a file or folder is hidden, or one that macOS, Windows or Office leaves behind."""
+    return bool(_LITTER.fullmatch(name))
+
+
+def listed(folder: Path, pattern: str = "*") -> list[Path]:
+    """What matches a pattern in a folder, in order and without litter."""
+    found = folder.glob(pattern)
+    return sorted(one for one in found if not any(map(is_litter, one.relative_to(folder).parts)))
 
 
 @contextmanager

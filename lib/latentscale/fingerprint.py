@@ -13,7 +13,7 @@ from typing import Any
 from platformdirs import user_cache_path
 
 from latentscale import syntax
-from latentscale.files import checksum
+from latentscale.files import checksum, listed
 from latentscale.syntax import Piece
 
 _PACKAGE = Path(__file__).parent
@@ -71,7 +71,7 @@ def library_fingerprint() -> str:
 
 def library_modules() -> list[str]:
     """The names of all the package's modules."""
-    files = (path.relative_to(_PACKAGE).with_suffix("") for path in _PACKAGE.rglob("*.py"))
+    files = (path.relative_to(_PACKAGE).with_suffix("") for path in listed(_PACKAGE, "**/*.py"))
     return sorted(".".join(["latentscale", *f.parts]) for f in files if "_sources" not in f.parts)
 
 
@@ -122,7 +122,7 @@ def _source_of(module: str) -> Path | None:
 def _read(path: Path) -> list[Piece]:
     """A module's pieces. Finding them all takes a second, so they are kept on the disk."""
     package = ".".join(["latentscale", *path.relative_to(_PACKAGE).parent.parts])
-    source = path.read_text(encoding="utf-8")
+    source = path.read_text(encoding="utf-8-sig")
     kept = cache_folder() / "pieces" / _rules() / checksum(f"{package}{path.name}{source}".encode())
     with suppress(OSError, ValueError):  # a file that is half written is no JSON
         return [Piece(*fields) for fields in json.loads(kept.read_bytes())]

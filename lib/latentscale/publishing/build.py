@@ -8,6 +8,7 @@ from pathlib import Path
 from filelock import FileLock
 
 from latentscale.errors import StudyError
+from latentscale.files import listed
 from latentscale.progress import QUIET, plain_console
 from latentscale.publishing.chapters import Chapter, Executor, read_chapters, stale
 from latentscale.publishing.pages import book_root, chosen_pages, listed_pages
@@ -78,7 +79,7 @@ def build_book(
                 run_studies(pending, build.store, workers=workers, scheduler=scheduler)
             elif not chapters:
                 plain_console().print(f"The studies are up to date at the {profile} profile")
-            for unused in {*output.glob("chapters/*")} - {one.folder for one in build.chapters}:
+            for unused in {*listed(output, "chapters/*/")} - {one.folder for one in build.chapters}:
                 if not chapters:
                     shutil.rmtree(unused)
             if due:

@@ -157,7 +157,7 @@ class Lab:
 
 
 def _read(page: Path) -> NotebookNode:
-    plain = new_notebook(cells=[new_markdown_cell(page.read_text(encoding="utf-8"))])
+    plain = new_notebook(cells=[new_markdown_cell(page.read_text(encoding="utf-8-sig"))])
     return read_notebook(page) or plain
 
 

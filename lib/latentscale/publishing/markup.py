@@ -12,6 +12,7 @@ from markdown_it import MarkdownIt
 from pybtex.database import parse_file
 from pybtex.richtext import Text
 
+from latentscale.files import listed
 from latentscale.publishing import QUOTE
 from latentscale.publishing.pages import page_name
 
@@ -31,12 +32,12 @@ class Targets:
     def __init__(self, book: Path) -> None:
         self.titles: dict[str, str] = {}
         self.labels: dict[str, tuple[str, str]] = {}  # the page, and the heading
-        for path in book.rglob("*.md"):
-            text, page = path.read_text(encoding="utf-8"), page_name(book, path)
+        for path in listed(book, "**/*.md"):
+            text, page = path.read_text(encoding="utf-8-sig"), page_name(book, path)
             self.titles[page] = next(iter(re.findall(r"(?m)^# (.*)", text)), path.stem)
             self.labels |= {label: (page, heading) for label, heading in _LABEL.findall(text)}
         self.works = {
-            k: v for bib in book.glob("*.bib") for k, v in parse_file(bib).entries.items()
+            k: v for bib in listed(book, "*.bib") for k, v in parse_file(bib).entries.items()
         }
 
     def cited(self, key: str) -> tuple[str, str]:

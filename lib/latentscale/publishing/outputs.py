@@ -7,10 +7,13 @@ from jupyter_cache import get_cache
 from jupyter_cache.base import CacheBundleIn
 from sphinx.application import Sphinx
 
+_HIDDEN = (".*", "**/.*")
+
 
 def setup(app: Sphinx) -> None:
     app.add_config_value("latentscale_changed", [], "")
     app.add_config_value("latentscale_outputs", {}, "")
+    app.connect("config-inited", lambda _, config: config.exclude_patterns.extend(_HIDDEN))
     app.connect("env-get-outdated", lambda app, *_: app.config.latentscale_changed)
     app.connect("source-read", _offer_outputs)
     app.connect("env-updated", _pages_that_may_refer)

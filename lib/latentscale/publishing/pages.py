@@ -66,7 +66,7 @@ def read_notebook(page: Path) -> Any:
     import nbformat
     from myst_nb.core.read import is_myst_markdown_notebook, read_myst_markdown_notebook
 
-    text = page.read_text(encoding="utf-8")
+    text = page.read_text(encoding="utf-8-sig")
     try:
         if page.suffix == ".ipynb":
             return nbformat.reads(text, as_version=4)

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from latentscale.errors import StudyError
+from latentscale.files import listed
 from latentscale.fingerprint import digest
 from latentscale.memory import uncollected
 from latentscale.progress import plain_console
@@ -28,7 +29,7 @@ def write_site(
     tools = [
         root / "_config.yml",
         book / "_toc.yml",
-        *book.glob("*.bib"),
+        *listed(book, "*.bib"),
         *files_in(LIBRARY / "publishing"),
     ]
     now: dict[str, Any] = {
@@ -70,13 +71,13 @@ def write_site(
 
 
 def _listing(html: Path) -> str:
-    return digest(sorted(map(str, html.rglob("*"))))
+    return digest(list(map(str, listed(html, "**/*"))))
 
 
 def _preview_contents(output: Path, names: list[str]) -> Path:
-    listed = {"chapters": [{"file": name} for name in names[1:]]} if names[1:] else {}
+    others = {"chapters": [{"file": name} for name in names[1:]]} if names[1:] else {}
     output.mkdir(exist_ok=True)
-    (output / "_toc.yml").write_text(json.dumps({"format": "jb-book", "root": names[0], **listed}))
+    (output / "_toc.yml").write_text(json.dumps({"format": "jb-book", "root": names[0], **others}))
     return output / "_toc.yml"
 
 

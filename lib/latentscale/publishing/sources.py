@@ -6,19 +6,19 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from latentscale.errors import StudyError
-from latentscale.files import checksum
+from latentscale.files import checksum, is_litter, listed
 from latentscale.fingerprint import digest
 from latentscale.study.project import shipped_sources
 
 LIBRARY = Path(__file__).parents[1]
-GENERATED = ("__pycache__", ".ipynb_checkpoints", "_build", "_sources")
+_GENERATED = ("__pycache__", "_build", "_sources")
 
 
 def copy_sources(folder: Path) -> None:
     """Write `book/`, `params/` and `_config.yml` to a new or empty folder."""
     source = shipped_sources()
     try:
-        if folder.exists() and any(folder.iterdir()):
+        if folder.exists() and listed(folder):
             raise StudyError(
                 f"{folder} is not empty. Choose a new folder, so that nothing is lost."
             )
@@ -30,12 +30,17 @@ def copy_sources(folder: Path) -> None:
         raise StudyError(f"Cannot write the book's sources to {folder}: {error.strerror}") from None
 
 
+def own_names(names: Iterable[str]) -> list[str]:
+    """In order, without what tools generate and systems leave behind."""
+    return sorted(name for name in names if name not in _GENERATED and not is_litter(name))
+
+
 def files_in(*folders: Path) -> Iterator[Path]:
-    """The files under some folders, in order, without those that tools generate."""
+    """The files under some folders, by `own_names`."""
     for folder in folders:
         for parent, children, names in os.walk(folder):
-            children[:] = sorted(set(children) - set(GENERATED))
-            yield from (path for name in sorted(names) if (path := Path(parent, name)).is_file())
+            children[:] = own_names(children)
+            yield from filter(Path.is_file, (Path(parent, name) for name in own_names(names)))
 
 
 def digest_files(paths: Iterable[Path]) -> str:

@@ -9,7 +9,7 @@ from pathlib import Path
 from latentscale.errors import LatentScaleError
 from latentscale.files import checksum
 from latentscale.fingerprint import digest
-from latentscale.publishing.sources import GENERATED, digest_files, files_in
+from latentscale.publishing.sources import digest_files, files_in, own_names
 from latentscale.study.params import Study, listed_studies
 from latentscale.study.reads import Read
 
@@ -24,7 +24,7 @@ def state_of(read: Read) -> str:
         if not path.is_dir():
             return checksum(path.read_bytes()) if path.is_file() else ""
         if kind == "listing":
-            return digest(sorted(one.name for one in path.iterdir() if one.name not in GENERATED))
+            return digest(own_names(one.name for one in path.iterdir()))
         return digest_files(files_in(path)) if kind == "tree" else "folder"
     except OSError:
         return ""

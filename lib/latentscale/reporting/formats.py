@@ -43,7 +43,7 @@ class Table:
             raise DataError(f"Cannot write {file}: {error.strerror}.") from None
 
     def as_text(self) -> str:
-        """The table for a terminal."""
+        """The table for a terminal, with hyphens for minus signs, which cp1252 lacks."""
         widths = [max(map(len, column)) for column in zip(*self._rows, strict=True)]
         rows = (
             "  ".join([label.ljust(widths[0]), *map(str.rjust, cells, widths[1:])])
@@ -51,7 +51,7 @@ class Table:
         )
         return "\n\n".join(
             filter(None, [self.title, "\n".join(map(str.rstrip, rows)), wrapped(self.note, "")])
-        )
+        ).replace("−", "-")
 
     def as_html(self) -> str:
         """A <table>, and the note under it."""

@@ -33,7 +33,7 @@ class ConditionNotebook:
         require_book_extra()
         self.path = path
         try:
-            self._json = _as_json(path.read_text(encoding="utf-8"))
+            self._json = _as_json(path.read_text(encoding="utf-8-sig"))
         except Exception as error:  # jupytext's errors have no common base
             raise StudyError(f"notebook: cannot read {path}: {error}") from None
         self._cells = cells = json.loads(self._json)["cells"]
@@ -67,7 +67,7 @@ class ConditionNotebook:
         """The notebook as it is written."""
         import jupytext
 
-        return jupytext.read(self.path, fmt="md:myst")
+        return jupytext.reads(self.path.read_text(encoding="utf-8-sig"), fmt="md:myst")
 
     def to_run(self, report: bool) -> tuple[str, int]:
         """As JSON for papermill, without its defaults, and how many cells at its end report."""

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from latentscale.errors import LatentScaleError, LimitError, StudyError
+from latentscale.files import listed
 from latentscale.fingerprint import digest
 from latentscale.limits import MAX_REPLICATIONS
 from latentscale.messages import unknown
@@ -258,7 +259,7 @@ def listed_studies(pattern: str) -> list[Path]:
         with _blamed(path):
             return any(file.exists() for file in _input_paths(*read_params(path)).values())
 
-    files = sorted(params_folder().glob(pattern))
+    files = listed(params_folder(), pattern)
     return [path for path in files if path.parent.name != "own_data" or supplied(path)]
 
 

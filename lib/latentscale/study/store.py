@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from latentscale.errors import StudyError
-from latentscale.files import checksum, write_atomically
+from latentscale.files import checksum, listed, write_atomically
 from latentscale.progress import plain_console
 from latentscale.study.chunks import METADATA, Batch, Chunk
 from latentscale.study.factors import Combination
@@ -35,7 +35,7 @@ class Store:
 
     def keys(self) -> list[str]:
         """Those that have any results."""
-        return sorted({path.parent.name for path in self.folder.glob("*/*.parquet")})
+        return sorted({path.parent.name for path in listed(self.folder, "*/*.parquet")})
 
     def superseded(self) -> Iterator[tuple[str, list[Chunk]]]:
         """The stored keys that neither the study nor its original has, each with its chunks."""
@@ -61,7 +61,7 @@ class Store:
     def read(self, key: str) -> tuple[list[Chunk], list[Path]]:
         """The sound chunks under a key, and the paths of the damaged ones."""
         sound, damaged = [], []
-        for path in sorted((self.folder / key).glob("*.parquet")):
+        for path in listed(self.folder / key, "*.parquet"):
             try:
                 content = path.read_bytes()
             except OSError as error:
