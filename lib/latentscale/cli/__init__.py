@@ -1,6 +1,7 @@
 """The `latentscale` command. Command modules import what is heavy inside their functions."""
 
 import sys
+from io import TextIOWrapper
 from typing import Annotated
 
 import typer
@@ -29,6 +30,8 @@ def main(arguments: list[str] | None = None) -> None:
     if arguments is None:  # the process is the command's own
         arguments = sys.argv[1:]
         collect_seldom()
+    if isinstance(sys.stdout, TextIOWrapper):  # a label or a path may not suit its encoding
+        sys.stdout.reconfigure(errors="backslashreplace")
     arguments = arguments or ["--help"]
     try:
         sys.exit(create_app()(arguments, prog_name="latentscale", standalone_mode=False) or 0)

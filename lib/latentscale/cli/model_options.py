@@ -4,7 +4,6 @@ import csv
 import io
 import json
 import re
-import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Annotated, Any
@@ -56,9 +55,7 @@ def split_missing(entries: list[str] | None) -> dict[str, list[str]]:
 
 def show(report: Any) -> None:
     """Print a dict as JSON and anything else as plain text, in which no label is markup."""
-    text = json.dumps(report, indent=2) if isinstance(report, dict) else str(report)
-    encoding = sys.stdout.encoding or "utf-8"
-    print(text.encode(encoding, "backslashreplace").decode(encoding))
+    print(json.dumps(report, indent=2) if isinstance(report, dict) else report)
 
 
 _SPELLINGS: dict[str, tuple[Any, str, str]] = {
