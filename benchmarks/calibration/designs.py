@@ -19,6 +19,7 @@ SLOPES = {"x": 0.4, "w": 0.5, "m": 0.5}
 CUTS = np.array([-1.2, 0.0, 1.2])
 PATH, SD, MEDIATOR_SD = 0.5, 0.7, 0.6
 PERSON_SD, SLOPE_SD, CONTEXT, INTERACTION = 0.7, 0.5, 0.8, 0.3
+SECOND_PATH, SECOND_SLOPE = 0.6, 0.3
 SETS, GAPS = 3, 0.3
 
 
@@ -48,6 +49,10 @@ class Design:
     """The cluster's part of m has an effect of its own, which the model leaves out."""
     interaction: bool = False
     """x interacts with m."""
+    two_mediators: bool = False
+    """x and w also act through k. Only what a paper's table of `compare` has is measured."""
+    slope_of_x: bool = False
+    """x has a random slope, and interacts with w. Only a cluster's own slope is measured."""
 
     @property
     def is_survey(self) -> bool:
@@ -90,6 +95,12 @@ class Design:
         star += self.crossed * PERSON_SD * rng.normal(size=self.size)[person]
         star += self.slopes * SLOPE_SD * ((f == 1) * slopes[0] + (f == 2) * slopes[1])
         star += self.contextual * CONTEXT * MEDIATOR_SD * a + self.interaction * INTERACTION * x * m
+        if self.two_mediators:
+            data["k"] = SECOND_PATH * (x + w) + rng.normal(size=n)
+            star += SECOND_SLOPE * data.k
+        if self.slope_of_x:
+            data["slope"] = SLOPES["x"] + INTERACTION * w + SLOPE_SD * slopes[0]
+            star += (data.slope - SLOPES["x"]) * x
         y = np.digitize(star, CUTS)
         chance = np.where(y > 1, 0.6, 0.2) if self.informative else np.ones(n)
         weight = np.exp(self.weights * 0.4 * (of_cluster + rng.normal(size=n))) / chance
@@ -102,7 +113,8 @@ class Design:
         if not self.imputed:
             return data
         factors = data[["g", "y", "f", *["person"] * self.crossed]].astype(str)
-        x = np.column_stack([np.ones(len(data)), data.x, pd.get_dummies(factors, drop_first=True)])
+        numbers = data.filter(["x", "k"])
+        x = np.column_stack([np.ones(len(data)), numbers, pd.get_dummies(factors, drop_first=True)])
         seen = rng.random(len(data)) > GAPS
         inverse = np.linalg.pinv(x[seen].T @ x[seen], hermitian=True)
         fitted = inverse @ x[seen].T @ data.m[seen]
@@ -132,4 +144,10 @@ DESIGNS = {
     "8, contextual mediator": Design(8, 50, contextual=True),
     "40 of 15, contextual mediator": Design(40, 15, contextual=True),
     "20 of 20, `x * m`": Design(20, 20, interaction=True),
+    "8, two mediators": Design(8, 50, two_mediators=True),
+    "40 of 15, two mediators": Design(40, 15, two_mediators=True),
+    "20 of 20, two mediators, weights": Design(20, 20, two_mediators=True, weights=True),
+    "8, two mediators, imputed": Design(8, 50, two_mediators=True, imputed=True),
+    "8 crossed with 30, two mediators": Design(8, 30, two_mediators=True, crossed=True),
+    "10 of 50, random slope of x": Design(10, 50, slope_of_x=True),
 }

@@ -11,6 +11,7 @@ import latentscale as ls
 from benchmarks.calibration import designs as truth
 from benchmarks.calibration.designs import CUTS, SD, SLOPES, Design
 from latentscale.arrays import Floats
+from latentscale.comparison.variance_intervals import residual_limits, submodel_limits
 
 Errors = Iterator[tuple[str, bool]]
 TABLES = {
@@ -25,6 +26,11 @@ TABLES = {
         *("Total, within", "Indirect, within", "Share", "Total, between", "Indirect, between"),
         *("KHB total, between", "Cluster variance", "Residual variance", "R²"),
     ],
+    "Coverage of the 95% intervals in a paper's tables": [
+        *("Part", "Part's share", "Part, between", "Total, points", "Indirect, points"),
+        *("Part, points", "Indirect between, points", "Empty model's variance"),
+        *("Submodel's variance", "Submodel's residual", "Cluster's slope"),
+    ],
 }
 _NODES, _WEIGHTS = np.polynomial.hermite_e.hermegauss(40)
 _ROW = pd.DataFrame({"x": 1.0, "w": 0.5, "m": 0.0, "z1": 0, "z2": 0, "f": "a", "kind": "q"}, [0])
@@ -34,6 +40,13 @@ def errors(design: Design, rng: np.random.Generator) -> Errors:
     """The outcome of every measure that the design has."""
     data = design.draw(rng)
     given = design.analysed(data, rng)
+    if design.slope_of_x:
+        slopes = ls.fit("y ~ x * w + m + (1 + x | g)", given).cluster_slopes("x")
+        yield "Cluster's slope", _misses(slopes.iloc[0], data.slope.iloc[0])
+        return
+    if design.two_mediators:
+        yield from _of_tables(design, data, given)
+        return
     if not (design.contextual or design.interaction):
         yield from _of_fit(design, data[data.wanted], given)
     if not design.single_level:
@@ -128,3 +141,35 @@ def _of_comparison(design: Design, given: Any) -> Errors:
         total += SD**2 + design.crossed * truth.PERSON_SD**2 + np.pi**2 / 3
         total += design.slopes * truth.SLOPE_SD**2 * 2 / 3
         yield "R²", _misses(changes.loc["Latent R-squared"], (of_clusters + b**2) / total)
+
+
+def _of_tables(design: Design, data: pd.DataFrame, given: Any) -> Errors:
+    formulas = [f"y ~ {terms}{design.random_part}" for terms in ("1", "x + w", "x + w + m + k")]
+    models = ls.compare(formulas, given, **design.options)
+    b, c = SLOPES["m"], truth.SECOND_SLOPE
+    part, indirect = b * truth.PATH, b * truth.PATH + c * truth.SECOND_PATH
+    within, between = (SLOPES[name] + indirect for name in "xw")
+    found = models.decompose("x", 1, detail=True).loc["via m"]
+    yield "Part", _misses(found, part)
+    yield "Part's share", not found.share_low <= part / within <= found.share_high
+    yield "Part, between", _misses(models.decompose("w", 1, detail=True).loc["via m"], part)
+
+    sd, of_clusters = np.hypot(SD, truth.PERSON_SD * design.crossed), (b * truth.MEDIATOR_SD) ** 2
+    average: tuple[Any, float] = data[list(SLOPES)] @ list(SLOPES.values()) + c * data.k, sd
+    if design.is_survey:
+        average = 0.0, float(np.sqrt(within**2 + between**2 + b**2 + c**2 + of_clusters + sd**2))
+    rate = _lowest(*average, slope=True) / SLOPES["x"]
+    points = models.decompose("x", 1, detail=True, scale="probability", category=0)
+    yield "Total, points", _misses(points.loc["total"], rate * within)
+    yield "Indirect, points", _misses(points.loc["indirect"], rate * indirect)
+    yield "Part, points", _misses(points.loc["via m"], rate * part)
+    points = models.decompose("w", 1, scale="probability", category=0)
+    yield "Indirect between, points", _misses(points.loc["indirect"], rate * indirect)
+
+    variances = {"Empty model's variance": between**2, "Submodel's variance": 0.0}
+    for at, (name, more) in enumerate(variances.items()):
+        if limits := submodel_limits(models.analysis, at, 0.05):
+            low, high = limits[0][0, 0] ** 2
+            yield name, not low <= SD**2 + of_clusters + more <= high
+    low, high = residual_limits(models.analysis, 1, 0.05)
+    yield "Submodel's residual", not low <= np.pi**2 / 3 + b**2 + c**2 <= high

@@ -5,6 +5,7 @@ Okabe and Ito's and Paul Tol's, which stay apart under the common kinds of colou
 """
 
 import io
+import textwrap
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -12,8 +13,11 @@ from typing import Any
 import matplotlib as mpl
 import numpy as np
 import seaborn as sns
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.rcsetup import cycler
+
+from latentscale.errors import ModelError
 
 BLUE, VERMILION, GREEN, PINK = "#0072B2", "#D55E00", "#009E73", "#CC79A7"
 ORANGE, SKY, INDIGO, WINE = "#E69F00", "#56B4E9", "#332288", "#882255"
@@ -62,8 +66,13 @@ class Plot(Figure):
 
     def _repr_png_(self) -> bytes:
         image = io.BytesIO()
-        self.savefig(image, format="png")
+        self.savefig(image, format="png", dpi="figure")
         return image.getvalue()
+
+    def savefig(self, *arguments: Any, **options: Any) -> None:
+        """As matplotlib's, at the resolution that journals ask for."""
+        options.setdefault("dpi", 300)
+        super().savefig(*arguments, **options)
 
 
 def panels(
@@ -75,6 +84,27 @@ def panels(
     """
     figure = Plot(figsize=(PAGE_WIDTH, height or 1.2 + 2.1 * rows))
     return figure, figure.subplots(rows, columns, squeeze=False, **options)
+
+
+def canvas(
+    ax: Axes | None, count: int = 1, columns: int = 1, **options: Any
+) -> tuple[Figure | Axes, list[Axes]]:
+    """What a plot returns, and its `count` axes: a user's own, or those of new `panels`."""
+    if ax is None:
+        figure, grid = panels(-(-count // columns), columns, **options)
+        for spare in grid.flat[count:]:
+            spare.remove()
+        return figure, list(grid.flat[:count])
+    if not isinstance(ax, Axes):
+        raise ModelError(f"ax must be a matplotlib axis, not a {type(ax).__name__}.")
+    if count > 1:
+        raise ModelError(f"This figure has {count} panels, and ax= takes one. Leave it out.")
+    return ax, [ax]
+
+
+def worded(label: str, width: int = 44) -> str:
+    """`plain_text` in lines of about this many characters."""
+    return plain_text(textwrap.fill(label, width, break_long_words=False))
 
 
 def plain_text(label: Any) -> str:

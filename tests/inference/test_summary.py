@@ -141,7 +141,8 @@ def test_plots_draw_the_fits_numbers(slopes):
 
     axes = slopes.plot_coefficients(odds_ratios=True).axes[0]
     names = [label.get_text() for label in axes.get_yticklabels()]
-    assert_allclose(axes.lines[-1].get_xdata(), np.exp(slopes.params[names]))
+    assert_allclose(axes.lines[-1].get_xdata(), np.exp(slopes.params[::-1]))
+    assert names[0] == "kind: c vs a"
 
     figure = slopes.plot_residuals()
     assert_allclose(figure.axes[0].collections[0].get_offsets()[:, 1], np.sort(slopes.residuals()))

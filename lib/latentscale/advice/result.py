@@ -13,6 +13,7 @@ from latentscale.advice.trials import LABELS
 from latentscale.inference.summary import Summary, jsonable
 
 if TYPE_CHECKING:
+    from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
 
@@ -117,13 +118,13 @@ class Advice:
             }
         )
 
-    def plot(self) -> "Figure":
+    def plot(self, *, ax: "Axes | None" = None) -> "Figure | Axes":
         """The simulated powers, with bars of two Monte Carlo errors, and the curve through them."""
-        from latentscale.plotting import BLUE, GREY, panels, styled
+        from latentscale.plotting import BLUE, GREY, canvas, styled
 
         curve = self.power_curve
         with styled():
-            figure, ((axes,),) = panels(height=3.6)
+            result, (axes,) = canvas(ax, height=3.6)
             method = LABELS.get(self.recommendation.method or "", "No estimator")
             errors = 2 * curve["power_mcse"]
             axes.errorbar(curve.index, curve["power"], errors, fmt="o", color=BLUE, label=method)
@@ -136,8 +137,8 @@ class Advice:
             axes.axvline(self.clusters, color=GREY, linestyle=":", label="Planned")
             axes.set(xlabel="Clusters", ylim=(0, 1.03))
             axes.set_ylabel(f"{self._rate} for {self.tested}", parse_math=False)
-            figure.legend(loc="outside upper center", ncols=4)
-        return figure
+            axes.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=4)
+        return result
 
     @property
     def _rate(self) -> str:

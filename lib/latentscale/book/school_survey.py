@@ -5,6 +5,7 @@ unweighted analysis of the complete rows is biased.
 """
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -15,8 +16,12 @@ _LABELS = {
     "hopes": "Hopes for further study",
     "background": "Family background",
     "belonging": "Sense of belonging",
-    "mentors": "School has mentors",
+    "mentors": "Mentors",
     "school": "School",
+}
+_VALUES: dict[Any, dict[float, str]] = {
+    "hopes": dict(enumerate(["Very low", "Low", "Middling", "High", "Very high"], 1)),
+    "mentors": {0: "No", 1: "Yes"},
 }
 
 
@@ -46,5 +51,5 @@ def write_survey(folder: str | Path, seed: int = 0) -> Path:
         skipped = rng.random(len(sample)) < expit(-0.8 - 0.5 * sample["hopes"])
         sample[name] = sample[name].mask(skipped)
     path = Path(folder, "schools.dta")
-    sample.to_stata(path, write_index=False, variable_labels=_LABELS)
+    sample.to_stata(path, write_index=False, variable_labels=_LABELS, value_labels=_VALUES)
     return path

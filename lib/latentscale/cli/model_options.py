@@ -22,12 +22,6 @@ def flag(panel: str, metavar: str, text: str) -> Any:
 File = Annotated[Path, typer.Argument(help="A text, Excel, SPSS, Stata, SAS, R or Parquet file.")]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON in place of tables.")]
 _METHODS = "ml (default), reml, penalised, pql or pql-ml. Linear: reml or ml."
-TableFile = Annotated[
-    Path | None,
-    typer.Option(
-        "--table", metavar="FILE", help="Also save a .docx, .tex, .html, .md or .xlsx table."
-    ),
-]
 Method = Annotated[str | None, flag("Model", "NAME", _METHODS)]
 
 

@@ -88,12 +88,16 @@ class CommonScale:
     """Those of the errors that come from the sample of predictors."""
     scale: float = 1.0
     """The factor that takes the full model's fit to the common scale."""
+    vector: Quantity | None = None
+    """That fit's `vector` on its own scale, where all the models derive from it."""
 
     def values(self) -> "CommonScale":
         """The estimates without their errors."""
         models = tuple(model.values() for model in self.models)
         regressions = self.regressions and tuple(Regression(one.matrix) for one in self.regressions)
-        return replace(self, models=models, joint=models, regressions=regressions, units=None)
+        return replace(
+            self, models=models, joint=models, regressions=regressions, units=None, vector=None
+        )
 
     def at_variance(self, variance: float | None, *, each: bool = False) -> "CommonScale":
         """On the scale where Var(y*) is `variance`: in the full model, or in `each`."""

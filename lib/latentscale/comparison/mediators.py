@@ -28,7 +28,7 @@ def mediators_of(smaller: Design, larger: Design, key: str) -> dict[str, list[in
     groups: list[tuple[set[str], list[str]]] = []
     for term, reads in _added(smaller, larger):
         new, terms = reads - set(smaller.predictors), [term]
-        if new or not _reads(smaller, key) <= reads:
+        if new or not read_by(smaller, key) <= reads:
             for other in [group for group in groups if group[0] & new]:
                 groups.remove(other)
                 new, terms = new | other[0], other[1] + terms
@@ -47,7 +47,7 @@ def interactions(smaller: Design, larger: Design, key: str) -> dict[int, Interac
     Each is a product of two parts. One reads what the key and its interactions in the smaller
     model do, and is regressed on that model's columns. The other is averaged.
     """
-    own, found, frame = _reads(smaller, key), {}, larger.frame
+    own, found, frame = read_by(smaller, key), {}, larger.frame
     kept = set().union(*(reads for _, reads in _terms(smaller) if own <= reads))
     added = [(term, reads) for term, reads in _added(smaller, larger) if own and own <= reads]
     for term, reads in added:
@@ -81,7 +81,8 @@ def _terms(design: Design) -> Iterator[tuple[str, set[str]]]:
             yield name, set(variables_of(term.factors, design.frame.columns))
 
 
-def _reads(design: Design, column: str) -> set[str]:
+def read_by(design: Design, column: str) -> set[str]:
+    """The variables that a column reads."""
     at = design.columns.index(column)
     return next(reads for term, reads in _terms(design) if at in design.terms[term])
 

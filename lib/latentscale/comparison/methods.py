@@ -81,24 +81,25 @@ def _regular(fitted: Estimate) -> bool:
     return not fitted.roots or (fitted.record.status == "converged" and fitted.loglik is not None)
 
 
-def _anchor(given: _Given) -> tuple[ScaledModel, Units]:
-    """The full model with its errors, and the units of those that the submodels add."""
+def _anchor(given: _Given) -> tuple[ScaledModel, Units, Quantity]:
+    """The full model with its errors, the units of those that the submodels add, and its vector."""
     full, fitted = given.problems[-1], given.fits[-1]
     vector = given.sampling.error_of(full, fitted)
     units = given.sampling.units(full).beside(full, fitted, vector)
-    return from_estimate(full, units, fitted, vector), units
+    return from_estimate(full, units, fitted, vector), units, vector
 
 
 def _by_khb(given: _Given) -> CommonScale:
-    solution = solve_khb(given.problems, *_anchor(given), given.sampling, _regular(given.fits[-1]))
-    return solution.at_variance(given.variance)
+    anchor, units, vector = _anchor(given)
+    solution = solve_khb(given.problems, anchor, units, given.sampling, _regular(given.fits[-1]))
+    return replace(solution, vector=vector).at_variance(given.variance)
 
 
 def _by_posterior(given: _Given) -> CommonScale:
     full, fitted = given.problems[-1], given.fits[-1]
     if not full.factors:  # at one level, every y* gives KHB's answer
         return _by_khb(given)
-    anchor, units = _anchor(given)
+    anchor, units, vector = _anchor(given)
     own = units
     if full.pair_weights is not None:  # the submodels are fitted to the same pairs
         full, rows = in_pairs(full)
@@ -108,7 +109,9 @@ def _by_posterior(given: _Given) -> CommonScale:
         fitted, own = with_own_clusters(full, fitted), units.take(rows, full.average_shares)
         given = given._replace(problems=problems)
     mean = posterior_residuals(full, fitted).sum(axis=0)
-    return replace(_linear_models(given, anchor, own, mean, observed=False), units=units)
+    return replace(
+        _linear_models(given, anchor, own, mean, observed=False), units=units, vector=vector
+    )
 
 
 def _by_construction(method: str, given: _Given) -> CommonScale:
@@ -128,7 +131,7 @@ def _by_construction(method: str, given: _Given) -> CommonScale:
     linear = fit_latent(full, values)
     if not linear.record.converged:
         raise ConvergenceError(f"The linear model of y* failed: {linear.record.message}.")
-    source, units = _anchor(given)
+    source, units, _ = _anchor(given)
     beta = linear_coefficients(full, source.coefficients).at(linear.coefficients)
     covariances = list(map(Quantity.at, source.covariances, linear.covariances))
     residual = known(linear.residual_variance)

@@ -9,6 +9,7 @@ from latentscale.comparison.methods import CONSTRUCTED
 from latentscale.comparison.tables import ComparedModels
 from latentscale.comparison.variance_changes import variance_components
 from latentscale.data.columns import as_list
+from latentscale.inference.about import SHARES
 from latentscale.inference.report import fit_facts
 from latentscale.inference.summary import Summary, format_number, formatted, jsonable
 
@@ -50,7 +51,7 @@ def comparison_summary(
     notes = list(_notes(comparison))
     for name, table in _decompositions(comparison, alpha, decompose):
         heading = f"Effect of {name}: {comparison.labels[0]} against {comparison.labels[-1]}"
-        tables[heading] = formatted(table, alpha)
+        tables[heading] = formatted(table.drop(columns=SHARES[1:]), alpha)
         notes.append(f"Intervals for the effects: {table.attrs['intervals']}.")
     title = f"Nested {full.family} {full.link} models"
     shown = {heading: table for heading, table in tables.items() if len(table)}

@@ -1,12 +1,14 @@
 """The `Comparison` that users hold."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
+from latentscale.comparison.decomposition import SHARE
 from latentscale.comparison.report import comparison_dict, comparison_summary
 from latentscale.comparison.tables import ComparedModels
 
 if TYPE_CHECKING:
+    from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
 
@@ -50,8 +52,35 @@ class Comparison(ComparedModels):
         """
         return Comparison(self.analysis.robust(cluster))
 
-    def plot(self, terms: Sequence[str] | str | None = None, alpha: float = 0.05) -> "Figure":
-        """The models' coefficients with their intervals: all but the intercept, or `terms`."""
+    def plot(
+        self,
+        terms: Sequence[str] | str | None = None,
+        alpha: float = 0.05,
+        *,
+        names: Sequence[str] | None = None,
+        labels: Mapping[str, str] | None = None,
+        ax: "Axes | None" = None,
+    ) -> "Figure | Axes":
+        """The models' coefficients with their intervals: all but the intercept, or `terms`.
+
+        `names` and `labels` are as in `table`, and `ax` as for a `Fit`'s plots.
+        """
         from latentscale.comparison import plots
 
-        return plots.coefficients(self, terms, alpha)
+        return plots.coefficients(self, terms, alpha, names, labels, ax)
+
+    def plot_decomposition(
+        self,
+        term: str,
+        *models: int | str,
+        labels: Mapping[str, str] | None = None,
+        ax: "Axes | None" = None,
+        **options: Any,
+    ) -> "Figure | Axes":
+        """The effects that `decompose` gives for these arguments, with each mediator's part."""
+        from latentscale.inference import charts
+
+        options.setdefault("detail", True)
+        table = self.decompose(term, *models, **options)
+        effects = table.index.get_level_values("effect")
+        return charts.forest(table[effects != SHARE], labels, ax)

@@ -4,12 +4,14 @@ from collections.abc import Callable
 from dataclasses import asdict
 from functools import cached_property
 from numbers import Integral
+from typing import Any
 
 import pandas as pd
 
 from latentscale.arrays import Floats
 from latentscale.comparison import decomposition
 from latentscale.comparison.analysis import Analysis, check_order
+from latentscale.comparison.chances import decompose_chances
 from latentscale.comparison.effects import Effect
 from latentscale.comparison.methods import CONSTRUCTED, propensity
 from latentscale.comparison.posterior import draw_response
@@ -18,6 +20,7 @@ from latentscale.comparison.scale_factors import scale_factors
 from latentscale.comparison.variance_changes import variance_changes
 from latentscale.data.design import Design
 from latentscale.errors import ModelError
+from latentscale.inference.about import About
 from latentscale.inference.drawing import expand
 from latentscale.inference.result import Fit
 from latentscale.inference.variance import each_part
@@ -121,7 +124,8 @@ class ComparedModels:
             beta = model.coefficients
             numbers = interval_columns(beta, wald_limits(beta, alpha))
             tables.append(pd.DataFrame({"model": label, "term": list(design.columns), **numbers}))
-        return pd.concat([table for table in tables if len(table)] or tables, ignore_index=True)
+        table = pd.concat([table for table in tables if len(table)] or tables, ignore_index=True)
+        return About.of(self.full, "Coefficients", alpha=alpha).on(table)
 
     def conf_int(self, alpha: float = 0.05) -> pd.DataFrame:
         """The intervals of `tidy`, indexed by model and term."""
@@ -135,6 +139,8 @@ class ComparedModels:
         *,
         alpha: float = 0.05,
         detail: bool = False,
+        scale: str = "latent",
+        category: Any = None,
     ) -> pd.DataFrame:
         """Split a term's effect in the `first` model into a direct and an indirect part.
 
@@ -149,11 +155,18 @@ class ComparedModels:
         ----------
         detail : bool
             Add each mediator's part ("via m") and the share mediated, with Fieller's interval.
+            The columns `share`, `share_low` and `share_high` give each row over the total.
             All the terms that read one mediator, such as `m` and `x:m`, make one part.
             The parts sum to the indirect effect. If the two models weight the clusters
             differently enough to leave a remainder, as when their random terms differ, it has
             the row "reweighting". Separately fitted models ("naive" and "y-standardised") have
             no parts.
+        scale : {"latent", "probability"}
+            On the scale of probabilities the direct effect is the full model's average marginal
+            effect, and the total is the same with the mediators following the term. An ordinal
+            outcome gets a row for each category. There are no shares.
+        category : a category or a list of them, optional
+            On that scale, give only the effects on the chance of being in these.
 
         Returns
         -------
@@ -162,6 +175,10 @@ class ComparedModels:
             ``attrs["intervals"]`` says how the intervals were found.
         """
         pair = self._pair(first, second)
+        if scale == "probability":
+            return decompose_chances(self.analysis, term, pair, alpha, detail, category)
+        if scale != "latent" or category is not None:
+            raise ModelError('scale is "latent" or "probability", and only that takes a category.')
         return decomposition.decompose(self.analysis, term, pair, alpha, detail)
 
     def mediators(

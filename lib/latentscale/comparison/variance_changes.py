@@ -5,16 +5,14 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from latentscale.arrays import Floats
 from latentscale.comparison.analysis import Analysis
 from latentscale.comparison.common_scale import CommonScale, ScaledModel
-from latentscale.comparison.embedding import Basis, fixed_basis
 from latentscale.comparison.methods import CONSTRUCTED, SEPARATE
+from latentscale.comparison.variance_intervals import squares
 from latentscale.data.design import Design
-from latentscale.estimators.clusters import Clusters
-from latentscale.estimators.problem import cluster_weights
-from latentscale.uncertainty.delta import Quantity, known, square_root
-from latentscale.uncertainty.intervals import Square, square_limits
+from latentscale.inference.about import About
+from latentscale.uncertainty.delta import Quantity, known
+from latentscale.uncertainty.intervals import square_limits
 
 _LIMITS = ["ci_low", "ci_high"]
 
@@ -38,16 +36,17 @@ def variance_changes(analysis: Analysis, pair: tuple[int, int], alpha: float) ->
     table, found = analysis.table(changes, alpha, resample=resample)
     table.index = pd.Index(list(after), name="component")
     if analysis.full.sampling.small_sample and not resample:
-        squares = [_squares(one, pair) for one in analysis.sets]
+        own = squares(analysis, pair)
         for name, change in zip(after, found, strict=True):
-            if name in squares[0] and change.se > 1e-9:
-                square = Square(*np.mean([own[name] for own in squares], axis=0))
-                table.loc[name, _LIMITS] = square_limits(change, square, alpha)
+            if name in own and change.se > 1e-9:
+                table.loc[name, _LIMITS] = square_limits(change, own[name], alpha)
         if larger is analysis.designs[-1] and after.keys() - before.keys():
             _with_profiles(table, analysis, [name for name in after if name not in before], alpha)
     table.insert(0, "first", [float(before.get(name, known(0.0)).value) for name in after])
     table.insert(1, "second", [float(value.value) for value in after.values()])
-    return table.rename(columns={"estimate": "change"})
+    note = f"First is model {pair[0] + 1}, and second is model {pair[1] + 1}."
+    about = About.of(analysis.full, "Variances of the latent response", alpha=alpha, note=note)
+    return about.on(table.rename(columns={"estimate": "change"}))
 
 
 def variance_components(
@@ -71,46 +70,6 @@ def variance_components(
             yield f"{host.name}: cov({', '.join(terms)})", covariance[row, column]
     yield "Residual variance", model.variance.residual
     yield "Latent R-squared", model.r_squared
-
-
-def _squares(analysis: Analysis, pair: tuple[int, int]) -> dict[str, Square]:
-    """For each component, the square that the larger model's added terms make of its change."""
-    (smaller, larger), model = (
-        (analysis.designs[k] for k in pair),
-        analysis.solution.models[pair[1]],
-    )
-    basis, beta, factors = fixed_basis(smaller.problem), model.coefficients, larger.problem.factors
-    # What the smaller model omits, and then its errors.
-    omitted = larger.problem.x @ np.column_stack([beta.value, square_root(beta.covariance)])
-    within = omitted = omitted - basis.columns @ basis.express(omitted)
-
-    def bend(columns: Floats) -> float:
-        squares = (columns[:, 1:].T * basis.share) @ columns[:, 1:]
-        return float(np.linalg.eigvalsh(squares).max(initial=0))
-
-    found = {"Latent R-squared": Square(bend(omitted) / float(model.variance.total.value))}
-    levels = zip(larger.groups, factors, cluster_weights(factors), strict=True)
-    for group, factor, weights in sorted(levels, key=lambda level: len(level[2])):
-        terms, clusters = Basis(factor.z, basis.share), Clusters(factor.codes)
-        weighted = terms.columns * (basis.share * larger.problem.frequencies.sum())[:, None]
-        squares = clusters.products(weighted, terms.columns) + np.eye(len(group.terms))  # a ridge
-        effects = np.linalg.solve(squares, clusters.products(weighted, within))[factor.codes]
-        sums, count = (
-            clusters.sum(basis.share[:, None] * basis.columns),
-            weights.sum() ** 2 / (weights @ weights),
-        )
-        used = np.mean(
-            np.square(sums).sum(axis=1) / clusters.sum(basis.share)
-        )  # by cluster-level terms
-        for term, own in zip(group.terms, np.moveaxis(terms.inverse @ effects, 1, 0), strict=True):
-            between = basis.share @ own[:, 0] ** 2
-            found[f"{group.name}: var({term})"] = Square(
-                -bend(own), between, count, max(count * (1 - used), 1)
-            )
-        within = within - np.einsum("nq,nqp->np", terms.columns, effects)
-    return found | {
-        "Residual variance": Square(-bend(omitted if analysis.method == "khb" else within))
-    }
 
 
 def _with_profiles(table: pd.DataFrame, analysis: Analysis, added: list[str], alpha: float) -> None:

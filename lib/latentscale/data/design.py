@@ -11,6 +11,7 @@ import pandas as pd
 from latentscale.arrays import Bools, Floats, Ints
 from latentscale.data.cases import CompleteCases, as_frame, check_finite, get_series
 from latentscale.data.columns import Column, clean_column
+from latentscale.data.formula import categorical_column
 from latentscale.data.groups import UNSEEN, Grouping, match_levels
 from latentscale.data.matrices import Coding
 from latentscale.data.parts import FittedPart
@@ -148,6 +149,15 @@ class Design:
             if isinstance(values, pd.Categorical):
                 columns[name] = values.remove_unused_categories()
         return pd.DataFrame(columns, index=self.cases.index)
+
+    def is_factor(self, name: str) -> bool:
+        """Whether a predictor has labels or only two values, or is in `C()`."""
+        if not isinstance(values := self.cases.columns[name], np.ndarray):
+            return True
+        factors = (one for coding in self.codings for term in coding.terms for one in term.factors)
+        low, high = values.min(), values.max()
+        two = low < high and ((values == low) | (values == high)).all()
+        return bool(two) or name in map(categorical_column, factors)
 
     def with_scale_origin(self, origin: Floats) -> "Design":
         """The design with `origin` taken from the columns of its scale, which so far had none."""

@@ -14,7 +14,17 @@ from latentscale.arrays import Floats
 from latentscale.estimators import LINKS, Estimate, Problem
 from latentscale.estimators.results import error_sds, linear_predictor
 from latentscale.estimators.several_factors.sparse import SparseSystem
+from latentscale.inference.parameters import Parameters
 from latentscale.inference.probabilities import by_parameters, locations
+from latentscale.uncertainty.predicted_effects import excess_variance
+
+
+def cluster_error(fit: Parameters, rows: Problem) -> tuple[Floats, Floats]:
+    """`random_part_error` and, under small-sample inference, what the variances' own error adds."""
+    variance, response = random_part_error(fit.design.problem, fit.estimate, rows)
+    if fit.sampling.small_sample and fit.estimate.layout.fixed.stop:
+        variance = variance + excess_variance(fit.design.problem, fit.estimate, rows)
+    return variance, response
 
 
 def random_part_error(problem: Problem, estimate: Estimate, rows: Problem) -> tuple[Floats, Floats]:

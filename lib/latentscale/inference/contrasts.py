@@ -1,11 +1,11 @@
 """Estimates that keep their covariance, and the contrasts between them."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import combinations
 from numbers import Real
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -13,6 +13,7 @@ import pandas as pd
 from latentscale.arrays import Floats, Ints
 from latentscale.data.columns import as_list
 from latentscale.errors import LimitError, ModelError
+from latentscale.inference.about import About, latent_unit
 from latentscale.inference.hypotheses import ChiSquare, wald_of
 from latentscale.inference.parameters import Parameters
 from latentscale.inference.summary import Summary, formatted
@@ -28,6 +29,10 @@ from latentscale.uncertainty.intervals import (
 )
 from latentscale.uncertainty.multiplicity import ADJUSTMENTS, adjusted
 from latentscale.uncertainty.scale_unit import tested, unit_of
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
 
 _ROUNDING = 1e-9  # of its parts' errors, under which a contrast has none
 _BUILT_IN = "zero by the model's form, whatever the data. An interaction would let it differ."
@@ -51,12 +56,11 @@ class Estimates:
     across: tuple[str, ...]
     """The columns of `labels` whose levels the next contrast compares, within all the others."""
     sandwich: bool
-    outcome: Any = None
-    """The column of `labels` that has the outcome's categories, which are not compared."""
+    about: About
+    """Its `categories` names the column of `labels` that has the outcome's, if any does."""
     adjust: str | None = None
     """That of contrasts' tests; None for means, which are not tested."""
     families: tuple[Ints, ...] = ()
-    chances: bool = False
 
     def __repr__(self) -> str:
         return self.summary().as_text()
@@ -72,7 +76,8 @@ class Estimates:
         one, df = self.quantity, tested(self.quantity).df
         if self.adjust is None:
             columns = interval_columns(
-                one, (probability_limits if self.chances else wald_limits)(one, alpha)
+                one,
+                (probability_limits if self.about.unit == "percent" else wald_limits)(one, alpha),
             )
         else:
             columns = wald_columns(one, alpha)
@@ -82,7 +87,52 @@ class Estimates:
                 columns["ci_low"][own], columns["ci_high"][own] = limits_at(one[own], times)
         table = pd.DataFrame(columns, self._index)
         table.insert(2, "df", df)
-        return table
+        note = f"Adjustment: {self._adjustment}." if self._adjustment else ""
+        return self.about.on(table, alpha=alpha, note=f"{self.about.note} {note}".strip())
+
+    def odds_ratios(self, alpha: float = 0.05) -> pd.DataFrame:
+        """Contrasts on the latent scale of a logit model, as odds ratios with their intervals."""
+        table = self.tidy(alpha)
+        return About.read(table, None).as_odds_ratios(table)
+
+    def plot(
+        self,
+        *,
+        category: Any = None,
+        alpha: float = 0.05,
+        labels: Mapping[str, str] | None = None,
+        ax: "Axes | None" = None,
+    ) -> "Figure | Axes":
+        """Means along their first predictor, in a line for each level of the others. Effects and
+        contrasts get a row each.
+
+        `category`, `labels` and `ax` are as in `Fit.plot_predictions`.
+        """
+        from latentscale.inference import charts
+
+        table = self._of_category(category).tidy(alpha)
+        draw = charts.curves if self.about.means else charts.forest
+        return draw(table, labels, ax)
+
+    def _of_category(self, category: Any) -> "Estimates":
+        """The probabilities of some categories, summed."""
+        if category is None:
+            return self
+        if (column := self.about.categories) is None:
+            raise ModelError("category= is for the probabilities of an ordinal outcome.")
+        (weights,), event = self.about.labels.sums(category)
+        rest = self.labels.drop(columns=column)
+        codes = rest.groupby(list(rest), sort=False).ngroup().to_numpy()
+        own = weights[pd.factorize(self.labels[column])[0]]
+        matrix = (codes == np.unique(codes)[:, None]) * own
+        families = self.families[:: len(weights)]
+        return replace(
+            self,
+            labels=rest.drop_duplicates(ignore_index=True),
+            quantity=self.quantity.dot(matrix),
+            about=replace(self.about, categories=None, event=event),
+            families=tuple(codes[members] for members in families),
+        )
 
     def summary(self, alpha: float = 0.05) -> Summary:
         """`tidy` for people to read."""
@@ -93,9 +143,7 @@ class Estimates:
             if np.isfinite(table["df"]).any()
             else shown.drop(columns="df")
         )
-        size, facts = max(map(len, self.families), default=0), {}
-        if size > 1 and self.adjust and self.adjust != "none":
-            facts["Adjustment"] = f"{self.adjust.capitalize()}'s, for {size} contrasts together"
+        facts = {"Adjustment": self._adjustment} if self._adjustment else {}
         untested = self.adjust and not table["se"].all()
         notes = [f"A contrast that has no test is {_BUILT_IN}"] if untested else []
         return Summary(self.title, facts, {"": shown}, notes)
@@ -166,6 +214,13 @@ class Estimates:
         return wald_of(one.dot(kept.T), "these estimates", sandwich=self.sandwich)
 
     @property
+    def _adjustment(self) -> str:
+        size = max(map(len, self.families), default=0)
+        if size > 1 and self.adjust and self.adjust != "none":
+            return f"{self.adjust.capitalize()}'s, for {size} contrasts together"
+        return ""
+
+    @property
     def _index(self) -> pd.Index:
         return self.labels.set_index(list(self.labels)).index
 
@@ -196,12 +251,23 @@ class Estimates:
                 f"{listing(across)} has one value here, and nothing to compare. A number is held "
                 "at its mean unless at= gives its values."
             )
-        later = [name for name in held if name != self.outcome and self.labels[name].nunique() > 1]
+        later = [
+            name
+            for name in held
+            if name != self.about.categories and self.labels[name].nunique() > 1
+        ]
         labels = pd.DataFrame(keys, columns=[" ".join(across), *held])
         title = (
             self.title if self.adjust else f"Contrasts of {self.title[0].lower()}{self.title[1:]}"
         )
-        matrix = np.array(rows)
+        matrix, about = np.array(rows), self.about
+        about = replace(
+            about,
+            what=about.what if self.adjust else f"Contrasts of {about.what.lower()}",
+            means=False,
+            unit="points" if about.unit == "percent" else about.unit,
+            contrasts=[*about.contrasts, " ".join(across)],
+        )
         # What rounding leaves of a contrast that cancels would be tested as if it were an effect.
         matrix[self.quantity.dot(matrix).se < _ROUNDING * np.abs(matrix) @ self.quantity.se] = 0
         return Estimates(
@@ -210,7 +276,7 @@ class Estimates:
             self.quantity.dot(matrix),
             tuple(later),
             self.sandwich,
-            self.outcome,
+            about,
             adjust,
             tuple(families),
         )
@@ -244,8 +310,9 @@ def linear_hypothesis(
     if value:  # which is in the fit's own unit
         quantity = unit_of(quantity)[0] - value
     labels = pd.DataFrame({"hypothesis": texts})
+    about = About.of(fit, "Linear hypotheses", latent_unit(fit))
     return Estimates(
-        "Linear hypotheses", labels, quantity, ("hypothesis",), fit.sampling.robust, adjust="none"
+        about.what, labels, quantity, ("hypothesis",), fit.sampling.robust, about, "none"
     )
 
 

@@ -14,9 +14,9 @@ from pandas.api.types import is_list_like
 from latentscale.arrays import Floats, Ints
 from latentscale.data.columns import as_list
 from latentscale.data.design import Design
-from latentscale.data.formula import categorical_column, variables_of
+from latentscale.data.formula import variables_of
 from latentscale.errors import DataError, LimitError, ModelError
-from latentscale.estimators import Problem
+from latentscale.estimators import Estimate, Problem
 from latentscale.inference.parameters import Parameters
 from latentscale.inference.prediction import encode
 from latentscale.inference.probabilities import Kind, refuse_crossed, summed_with_jacobian
@@ -40,15 +40,11 @@ _JUMP = 0.05  # of a column's range: no smooth term moves so far in one step
 def levels_of(design: Design, name: str) -> list[Any] | None:
     """The values of a predictor that is a factor or has only two; None for other numbers."""
     check_predictor(design, name)
-    column = design.frame[name]
-    if isinstance(column.dtype, pd.CategoricalDtype):
+    if not design.is_factor(name):
+        return None
+    if isinstance((column := design.frame[name]).dtype, pd.CategoricalDtype):
         return list(column.cat.categories)
-    factors = (
-        factor for coding in design.codings for term in coding.terms for factor in term.factors
-    )
-    if column.nunique() == 2 or name in map(categorical_column, factors):
-        return [plain(value) for value in np.unique(column)]
-    return None
+    return [plain(value) for value in np.unique(column)]
 
 
 def check_predictor(design: Design, name: str) -> None:
@@ -85,9 +81,14 @@ class Counterfactual:
             raise DataError("A predictor was set to a value that counts as missing.")
         return rows
 
+    @property
+    def model(self) -> tuple[Problem, Estimate, Quantity]:
+        """The rows, the estimate that predicts them, and its `vector` with its error."""
+        return self.rows, self.fit.estimate, self.fit._vector
+
     def average(self, divisor: Floats | float = 1.0) -> Quantity:
         """(C,) the mean of the predictions over `divisor`."""
-        return next(self._shifted(divisor, np.zeros((1, self.rows.x.shape[1]))))
+        return next(self._shifted(divisor, None))
 
     def averages(self, name: str, values: Sequence[Any]) -> Iterator[Quantity]:
         """`average` with a predictor set to each value in turn."""
@@ -98,12 +99,13 @@ class Counterfactual:
         x = copies.setting(name, values).rows.x
         return self.setting(name, values[0])._shifted(1.0, x - x[0])
 
-    def _shifted(self, divisor: Floats | float, shifts: Floats) -> Iterator[Quantity]:
-        fit, weights = self.fit, self.shares / divisor
-        vector, found = fit._vector, (self._latent(weights, shift) for shift in shifts)
+    def _shifted(self, divisor: Floats | float, shifts: Floats | None) -> Iterator[Quantity]:
+        (rows, estimate, vector), weights = self.model, self.shares / divisor
+        shifts = np.zeros((1, rows.x.shape[1])) if shifts is None else shifts
+        found = (self._latent(weights, shift) for shift in shifts)
         if not self.latent:  # probabilities have no unit
             vector = unit_of(vector)[0]
-            found = summed_with_jacobian(self.rows, fit.estimate, self.kind, weights, shifts)  # type: ignore[assignment]
+            found = summed_with_jacobian(rows, estimate, self.kind, weights, shifts)  # type: ignore[assignment]
         for values, jacobian in found:
             mean = vector.dot(jacobian).at(weights @ values)
             if self.rows.nominal is not None and not self.latent and mean.value.min() < 0:

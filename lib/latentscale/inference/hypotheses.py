@@ -10,6 +10,7 @@ import pandas as pd
 from latentscale.arrays import Floats
 from latentscale.data.columns import as_list
 from latentscale.errors import ModelError
+from latentscale.inference.about import About
 from latentscale.inference.nesting import check_nested, dropped_effects
 from latentscale.inference.parameters import Parameters
 from latentscale.inference.summary import format_df, printable
@@ -87,11 +88,12 @@ def wald_tests(fit: Parameters) -> pd.DataFrame:
     tests = (_wald(fit, [term], rows) for term, rows in effects.items())
     student = fit.sampling.small_sample or fit.imputations
     names = list(Joint._fields) if student else ["statistic", "df", "p_value"]
-    return pd.DataFrame(
+    table = pd.DataFrame(
         [[getattr(test, name) for name in names] for test in tests],
         index=pd.Index(list(effects), name="term"),
         columns=names,
     )
+    return About.of(fit, "Wald tests").on(table)
 
 
 def _wald(fit: Parameters, terms: Sequence[str], rows: Floats) -> ChiSquare:

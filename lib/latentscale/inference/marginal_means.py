@@ -14,6 +14,7 @@ import pandas as pd
 from latentscale.arrays import Floats
 from latentscale.data.columns import as_list
 from latentscale.errors import EmptyCellError, LimitError, ModelError
+from latentscale.inference.about import AVERAGED, About, Unit, latent_unit
 from latentscale.inference.contrasts import Estimates
 from latentscale.inference.counterfactual import (
     Averages,
@@ -113,7 +114,7 @@ def _estimates(
     over: str,
     kind: Kind,
 ) -> Estimates:
-    for name, value, allowed in (("scale", scale, _SCALES), ("over", over, ("grid", "sample"))):
+    for name, value, allowed in (("scale", scale, _SCALES), ("over", over, AVERAGED)):
         if value not in allowed:
             raise ModelError(f"{name} must be one of {listing(allowed)}, not {value!r}.")
     shown, given = [*by, *reversed(across)], as_grid(at)  # so the first changes fastest
@@ -147,10 +148,15 @@ def _estimates(
     if scale == "probability" and fit.design.problem.has_thresholds:
         labels = labels.merge(outcome.to_frame(index=False), how="cross")
     title = f"{'Effects' if measured else 'Means'} on the {scale} scale, averaged over the {over}"
-    chances = scale == "probability" and not measured
-    return Estimates(
-        title, labels, quantity, tuple(across), fit.sampling.robust, outcome.name, chances=chances
-    )
+    units: dict[str, Unit] = {"latent": latent_unit(fit), "score": "score"}
+    unit = units.get(scale, "points" if measured else "percent")
+    what = "Average marginal effects" if measured else "Means"
+    about = About.of(fit, what, unit, first=True, means=not measured, note=AVERAGED[over])
+    if scale == "probability" and fit.design.problem.has_thresholds:
+        about = replace(about, categories=outcome.name)
+    elif scale == "probability":
+        about = replace(about, event=about.labels.categories[1:])
+    return Estimates(title, labels, quantity, tuple(across), fit.sampling.robust, about)
 
 
 def _typical(fit: Parameters, name: str) -> list[Any]:

@@ -12,9 +12,15 @@ from pandas.api.types import is_list_like
 
 from latentscale.data.columns import as_list
 from latentscale.errors import ModelError
+from latentscale.inference.about import AVERAGED
 from latentscale.inference.counterfactual import Averages, as_grid, counterfactuals, with_errors
 from latentscale.inference.parameters import Parameters
-from latentscale.inference.prediction import outcome_labels, prediction_columns, unused
+from latentscale.inference.prediction import (
+    about_predictions,
+    outcome_labels,
+    prediction_columns,
+    unused,
+)
 from latentscale.inference.probabilities import Kind
 from latentscale.uncertainty.delta import Quantity
 from latentscale.uncertainty.intervals import wald_columns
@@ -37,7 +43,10 @@ def average_predictions(
         return ((setting, rows.average()) for setting, rows in counterfactuals(one, at, kind))
 
     collected, index = _collect(fit, averages, list(at or ()))
-    return pd.DataFrame(prediction_columns(fit, collected, alpha), index=index)
+    table = pd.DataFrame(prediction_columns(fit, collected, alpha), index=index)
+    return about_predictions(fit, "Average predictions", "percent", alpha).on(
+        table, note=AVERAGED["sample"]
+    )
 
 
 def marginal_effects(
@@ -125,4 +134,7 @@ def _effect_table(
             ),
         ],
     )
-    return pd.DataFrame(wald_columns(collected, alpha), index=index)
+    table = pd.DataFrame(wald_columns(collected, alpha), index=index)
+    return about_predictions(fit, "Average marginal effects", "points", alpha).on(
+        table, note=AVERAGED["sample"]
+    )

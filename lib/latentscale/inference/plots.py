@@ -1,137 +1,110 @@
 """Figures of a fit."""
 
+from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import AutoLocator, LogLocator, NullFormatter
 from scipy.special import ndtri
 
 from latentscale.errors import LimitError, ModelError
-from latentscale.inference import tables
+from latentscale.inference import charts, tables
+from latentscale.inference.about import About, latent_unit
+from latentscale.inference.contrasts import Estimates
 from latentscale.inference.counterfactual import levels_of
 from latentscale.inference.drawing import Seed, quantile_residuals
-from latentscale.inference.margins import average_predictions
+from latentscale.inference.labels import Labels
+from latentscale.inference.marginal_means import means
 from latentscale.inference.parameters import Parameters
-from latentscale.inference.prediction import outcome_labels
 from latentscale.inference.probabilities import Kind, centre_and_spread
 from latentscale.limits import MAX_PANELS
-from latentscale.plotting import BLUE, GREY, INK, MARKERS, VERMILION, panels, plain_text, styled
+from latentscale.plotting import (
+    BLUE,
+    GREY,
+    INK,
+    VERMILION,
+    canvas,
+    panels,
+    styled,
+    worded,
+)
 
 _GRID = 25  # values along a numeric predictor
 _NAMED_CLUSTERS = 40  # the most that get a label each
 _BINS = 12
 
 
-@styled()
-def predictions(fit: Parameters, variable: str, by: str | None, kind: Kind, alpha: float) -> Figure:
-    """Average predictions along a predictor: lines for a number, points for a factor."""
+def predictions(fit: Parameters, variable: str, by: str | None, kind: Kind) -> Estimates:
+    """Average predictions at a factor's levels, or along a number's range."""
     if by == variable:
         raise ModelError(f"by= must name another predictor than {variable!r}.")
     levels = levels_of(fit.design, variable)
     values = levels or list(np.linspace((own := _column(fit, variable)[0]).min(), own.max(), _GRID))
-    settings = [{}] if by is None else [{by: value} for value in _panel_values(fit, by)]
-    width = 2 if len(settings) == 4 else min(len(settings), 3)
-    figure, layout = panels(
-        down := -(-len(settings) // width), width, height=0.9 + 2.6 * down, sharey=True
-    )
-    grid = layout.ravel()
-    shown = _series(fit)
-    for axes, setting in zip(grid, settings, strict=False):
-        table = average_predictions(fit, {variable: values, **setting}, kind=kind, alpha=alpha)
-        handles = []
-        for at, (category, (_, colour)) in enumerate(shown.items()):
-            own = table[table.index.get_level_values(-1) == category]
-            if levels is None:
-                axes.fill_between(
-                    values, own["ci_low"], own["ci_high"], color=colour, alpha=0.2, linewidth=0
-                )
-                handles += axes.plot(values, own["estimate"], color=colour)
-            else:
-                places = np.arange(len(levels)) + 0.6 * ((at + 0.5) / len(shown) - 0.5)
-                axes.vlines(places, own["ci_low"], own["ci_high"], color=colour)
-                marker = MARKERS[at % len(MARKERS)]
-                handles += axes.plot(places, own["estimate"], marker, color=colour)
-        if levels is not None:
-            crowded = sum(len(str(level)) + 2 for level in levels) * width > 70
-            axes.set_xticks(range(len(levels)), map(plain_text, levels), rotation=90 * crowded)
-            axes.grid(visible=False, axis="x")
-        axes.set_xlabel(plain_text(variable))
-        axes.set_title(
-            "".join(plain_text(f"{name} = {_rounded(value)}") for name, value in setting.items())
-        )
-    for axes in grid[len(settings) :]:
-        axes.remove()
-    names = [name for name, _ in shown.values()]
-    if fit.design.problem.has_thresholds:
-        figure.legend(handles, names, title=plain_text(fit.outcome), loc="outside right center")
-    quantity = {
-        "linear": f"Mean of {plain_text(fit.outcome)}",
-        "binary": f"P({plain_text(fit.outcome)} = {names[0]})",
-        "ordinal": "Probability",
-    }
-    for axes in grid[::width]:
-        axes.set_ylabel(quantity[fit.family])
-    if not fit.design.problem.is_linear:
-        grid[0].set_ylim(bottom=0)
-    return figure
+    others = {} if by is None else {by: _line_values(fit, by)}
+    at = {variable: values, **others}
+    return means(fit, variable, [*others], at=at, scale="probability", over="sample", kind=kind)
 
 
 @styled()
-def clusters(fit: Parameters, group: str | None, alpha: float) -> Figure:
-    """A panel per random term, with the clusters ranked by the first."""
-    table = tables.cluster_effects(fit, group, alpha)
-    terms = table.index.unique(1)
-    ranks = np.argsort(table["estimate"].to_numpy()[:: len(terms)])
+def clusters(
+    table: pd.DataFrame, labels: Mapping[str, str] | None, ax: Axes | None
+) -> Figure | Axes:
+    """A panel for each random term or contrast, with the clusters ranked by the first."""
+    about, count = About.read(table, labels), len(table.index.unique(1))
+    (_, terms), (name, members) = about.words(table.index)
+    ranks = np.argsort(table["estimate"].to_numpy()[::count])
     named = len(ranks) <= _NAMED_CLUSTERS
-    figure, layout = panels(
-        1, len(terms), height=1.4 + 0.17 * len(ranks) if named else 4.2, sharey=True
-    )
-    grid = layout.ravel()
-    for at, (axes, term) in enumerate(zip(grid, terms, strict=True)):
-        _forest(axes, table.iloc[at :: len(terms)].iloc[ranks], 0, dense=not named)
-        axes.set_xlabel(f"Random effect: {plain_text(term)}")
-    name = plain_text(table.index.names[0])
-    grid[0].set_ylabel(name if named else f"{name}, by rank")
+    height = 1.4 + 0.17 * len(ranks) if named else 4.2
+    result, grid = canvas(ax, count, count, height=height, sharey=True)
+    kind = "Random effect" if table.index.names[1] == "term" else "Effect of"
+    for at, axes in enumerate(grid):
+        charts.intervals(axes, table.iloc[at::count].iloc[ranks], 0, dense=not named)
+        axes.set_xlabel(worded(f"{kind}{':' * (kind != 'Effect of')} {terms[at]}", 80 // count))
+    grid[0].set_ylabel(worded(name if named else f"{name}, by rank"))
     if named:
-        labels = table.index.get_level_values(0)[:: len(terms)][ranks]
-        grid[0].set_yticks(range(len(ranks)), map(plain_text, labels))
-    return figure
+        grid[0].set_yticks(range(len(ranks)), [worded(members[count * at]) for at in ranks])
+    return result
 
 
-@styled()
-def coefficients(fit: Parameters, alpha: float, odds_ratios: bool) -> Figure:
+def coefficients(
+    fit: Parameters,
+    alpha: float,
+    odds_ratios: bool,
+    labels: Mapping[str, str] | None,
+    ax: Axes | None,
+) -> Figure | Axes:
     """The coefficients and threshold-specific effects, without the intercept."""
-    table = tables.tidy(fit, pd.DataFrame(), alpha).set_index("term")
-    table = table.drop("Intercept", errors="ignore")
-    table = table[table["component"].isin(["fixed", "nominal"])].iloc[::-1]
+    design, words = fit.design, Labels.of(fit.design, labels)
+    table = tables.tidy(fit, pd.DataFrame(), alpha)
+    table = table[table["component"].isin(["fixed", "nominal"])]
+    names = [words.column(column, against=True) for column in design.columns]
+    names += [
+        f"{words.column(column, against=True)}, at {cut}"
+        for column in design.nominal_columns
+        for cut in words.thresholds
+    ]
+    table = table.set_axis(names)[(table["term"] != "Intercept").to_numpy()]
     if table.empty:
         raise ModelError("The model has no coefficients to plot.")
-    table = table[["estimate", "ci_low", "ci_high"]]
-    figure, ((axes,),) = panels(height=1.2 + 0.28 * len(table))
+    table, about = table[["estimate", "ci_low", "ci_high"]], About.of(fit, "", latent_unit(fit))
     if odds_ratios:
         tables.odds_ratios(fit, alpha)  # refuses other links
-        table = np.exp(table)
-        axes.set_xscale("log")
-        span = max(table["ci_high"].max(), 1) / min(table["ci_low"].min(), 1)
-        if span < 1000:
-            axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)) if span > 8 else AutoLocator())
-        axes.xaxis.set_major_formatter("{x:g}")
-        axes.xaxis.set_minor_formatter(NullFormatter())
-    _forest(axes, table, int(odds_ratios))
-    axes.set_yticks(range(len(table)), map(plain_text, table.index))
-    quantity = "Odds ratio" if odds_ratios else "Coefficient"
-    axes.set_xlabel(f"{quantity}, with {100 * (1 - alpha):g}% interval")
-    return figure
+        table, about = np.exp(table), replace(about, unit="odds ratio")
+    return charts.rows(
+        table, [("", name) for name in table.index], replace(about, labels=words, alpha=alpha), ax
+    )
 
 
 @styled()
-def residuals(fit: Parameters, against: str | None, kind: Kind, seed: Seed) -> Figure:
+def residuals(
+    fit: Parameters, against: str | None, kind: Kind, seed: Seed, labels: Mapping[str, str] | None
+) -> Figure:
     """A normal quantile plot, and the residuals with their means in bins."""
     values, rows = quantile_residuals(fit.design.problem, fit.estimate, seed, kind)
+    words = Labels.of(fit.design, labels)
     figure, ((quantiles, trend),) = panels(1, 2, height=3.5, sharey=True)
     dots: dict[str, Any] = {"s": 8, "linewidths": 0, "rasterized": True}
     expected = ndtri((np.arange(len(values)) + 0.5) / len(values))
@@ -145,14 +118,16 @@ def residuals(fit: Parameters, against: str | None, kind: Kind, seed: Seed) -> F
         x = fit.design.frame[against].to_numpy()[rows]
     else:
         x = pd.Index(levels).get_indexer(fit.design.frame[against])[rows]
-        trend.set_xticks(range(len(levels)), map(plain_text, levels))
+        trend.set_xticks(
+            range(len(levels)), [worded(words.value(against, one), 14) for one in levels]
+        )
     points = pd.DataFrame({"x": x, "residual": values})
     bins = x if len(np.unique(x)) <= _BINS else pd.qcut(x, _BINS, labels=False, duplicates="drop")
-    means = points.groupby(bins).mean()
+    centres = points.groupby(bins).mean()
     trend.axhline(0, color=INK, linewidth=0.8)
     trend.scatter(x, values, color=GREY, alpha=np.clip(300 / len(x), 0.05, 0.7), **dots)
-    trend.plot(means["x"], means["residual"], "o-", color=VERMILION, label="Mean in bin")
-    trend.set_xlabel("Linear predictor" if against is None else plain_text(against))
+    trend.plot(centres["x"], centres["residual"], "o-", color=VERMILION, label="Mean in bin")
+    trend.set_xlabel("Linear predictor" if against is None else worded(words.variable(against), 40))
     trend.legend(loc="upper right")
     return figure
 
@@ -164,7 +139,7 @@ def _column(fit: Parameters, name: str) -> Any:
     )
 
 
-def _panel_values(fit: Parameters, name: str) -> list[Any]:
+def _line_values(fit: Parameters, name: str) -> list[Any]:
     """A factor's levels, or a number's quartiles."""
     levels = levels_of(fit.design, name)
     if levels is None:
@@ -173,38 +148,7 @@ def _panel_values(fit: Parameters, name: str) -> list[Any]:
         return [float(f"{value:.6g}") for value in np.unique(quartiles)]
     if len(levels) > MAX_PANELS:
         raise LimitError(
-            f"{name!r} has {len(levels)} levels, and a figure takes {MAX_PANELS} panels. "
+            f"{name!r} has {len(levels)} levels, and a figure takes {MAX_PANELS}. "
             "average_predictions(at=...) gives the numbers."
         )
     return levels
-
-
-def _series(fit: Parameters) -> dict[Any, tuple[str, Any]]:
-    """The label and colour of each category that is drawn. Ordered categories share a ramp."""
-    categories = list(outcome_labels(fit.design))
-    colours: Any = colormaps["viridis"](np.linspace(0, 0.88, len(categories)))
-    if not fit.design.problem.has_thresholds:
-        categories, colours = categories[-1:], [BLUE]
-    labels = fit.design.category_labels
-    return {
-        category: (plain_text(labels.get(category, category)), colour)
-        for category, colour in zip(categories, colours, strict=True)
-    }
-
-
-def _forest(axes: Axes, table: pd.DataFrame, null: float, dense: bool = False) -> None:
-    places = np.arange(len(table))
-    axes.axvline(null, color=INK, linewidth=0.8)
-    axes.hlines(places, table["ci_low"], table["ci_high"], color=BLUE, alpha=0.25 if dense else 1)
-    axes.plot(table["estimate"], places, "o", color=BLUE, markersize=1.5 if dense else 5)
-    axes.set_ylim(-0.7, len(table) - 0.3)
-    axes.grid(visible=False, axis="y")
-
-
-def _rounded(value: object) -> object:
-    """A number to three significant digits, but never in powers of ten."""
-    return (
-        np.format_float_positional(value, 3, fractional=False, trim="-")
-        if isinstance(value, float)
-        else value
-    )

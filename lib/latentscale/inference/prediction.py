@@ -12,7 +12,8 @@ from latentscale.data.design import Design
 from latentscale.data.groups import UNSEEN
 from latentscale.errors import DataError
 from latentscale.estimators import Problem
-from latentscale.inference.conditional import random_part_error
+from latentscale.inference.about import About, Unit
+from latentscale.inference.conditional import cluster_error
 from latentscale.inference.parameters import Parameters
 from latentscale.inference.probabilities import (
     Kind,
@@ -27,7 +28,6 @@ from latentscale.messages import listing, plain
 from latentscale.uncertainty import intervals
 from latentscale.uncertainty.delta import Quantity, Source, Uncertain
 from latentscale.uncertainty.narrowing import narrowed
-from latentscale.uncertainty.predicted_effects import excess_variance
 from latentscale.uncertainty.scale_unit import unit_of
 
 
@@ -121,7 +121,16 @@ def prediction_table(
     )
     columns = prediction_columns(fit, fit._pooled(lambda one: _uncertain(one, data, kind)), alpha)
     table = pd.DataFrame(columns, index=index.repeat(len(labels)))
-    return table.set_index(labels.take(np.tile(np.arange(len(labels)), len(index))), append=True)
+    table = table.set_index(labels.take(np.tile(np.arange(len(labels)), len(index))), append=True)
+    return about_predictions(fit, "Predictions", "percent", alpha).on(table)
+
+
+def about_predictions(fit: Parameters, what: str, unit: Unit, alpha: float) -> About:
+    """For a table that has a row for each category."""
+    means, unit = unit == "percent", "" if fit.design.problem.is_linear else unit
+    return About.of(
+        fit, what, unit, means=means, alpha=alpha, categories=outcome_labels(fit.design).name
+    )
 
 
 def _uncertain(fit: Parameters, data: Any, kind: Kind) -> Uncertain:
@@ -129,9 +138,7 @@ def _uncertain(fit: Parameters, data: Any, kind: Kind) -> Uncertain:
     (rows, complete, _), estimate = _rows(fit, data, kind), fit.estimate
     vector, effects = narrowed([unit_of(fit._vector)[0]]), None
     if kind == "cluster" and rows.factors:
-        effects = random_part_error(fit.design.problem, estimate, rows)
-        if fit.sampling.small_sample and estimate.layout.fixed.stop:
-            effects = effects[0] + excess_variance(fit.design.problem, estimate, rows), effects[1]
+        effects = cluster_error(fit, rows)
     numbers = np.empty((len(rows.x), len(outcome_labels(fit.design)), 3))
     for part in chunks(rows, estimate):
         values, gradient = with_jacobian(piece := rows.take(part), estimate, kind)

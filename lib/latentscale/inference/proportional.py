@@ -12,6 +12,7 @@ from latentscale.estimators.kernels.working_variate import linearise
 from latentscale.estimators.results import linear_predictor
 from latentscale.estimators.scores import total_score
 from latentscale.estimators.standard_form import StandardForm
+from latentscale.inference.about import About
 from latentscale.inference.hypotheses import check_has_likelihood
 from latentscale.inference.parameters import Parameters
 from latentscale.inference.probabilities import count_crossed
@@ -56,7 +57,8 @@ def proportional_odds_test(fit: Parameters) -> pd.DataFrame:
         rows.append((statistic, df, p_value, test, effect))
     index = pd.Index(list(fit.design.terms), name="term")
     table = pd.DataFrame(rows, index, ["statistic", "df", "p_value", "test", "design_effect"])
-    return table if spacings and problem.factors else table.drop(columns="design_effect")
+    table = table if spacings and problem.factors else table.drop(columns="design_effect")
+    return About.of(fit, "Proportional-odds tests").on(table)
 
 
 def _without_rare_categories(fit: Parameters) -> tuple[Problem, Estimate]:

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from latentscale.estimators.pql import QUASI_METHODS
+from latentscale.inference.about import model_name
 from latentscale.inference.parameters import Parameters
 from latentscale.inference.probabilities import count_crossed
 from latentscale.inference.summary import Summary, formatted, jsonable
@@ -92,12 +93,6 @@ def scale_unit(fit: Parameters) -> str:
     if fit.design.problem.is_linear:
         return f"The residual is that of a row with {row}."
     return f"Effects are in units of the error of a row with {row}."
-
-
-def model_name(fit: Parameters) -> str:
-    """The kind of model, in words."""
-    link = "" if fit.design.problem.is_linear else f" {fit.link}"
-    return f"{fit.family.capitalize()}{link}{' mixed' * bool(fit.design.groups)} model"
 
 
 def method_name(fit: Parameters) -> str:

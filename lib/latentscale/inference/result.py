@@ -1,5 +1,6 @@
 """The fitted model that users hold."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
@@ -18,8 +19,10 @@ from latentscale.inference import (
     proportional,
     rescaled,
     robust,
+    slopes,
     tables,
 )
+from latentscale.inference.about import About
 from latentscale.inference.drawing import Seed
 from latentscale.inference.parameters import Parameters
 from latentscale.inference.probabilities import Kind
@@ -28,6 +31,7 @@ from latentscale.inference.summary import Summary, printable
 from latentscale.uncertainty.intervals import check_alpha
 
 if TYPE_CHECKING:
+    from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
 
@@ -37,7 +41,8 @@ class Fit(Parameters):
 
     Intervals for coefficients, thresholds and predictions are Wald intervals, each on its own
     degrees of freedom. `alpha=0.05` gives 95% intervals. A notebook shows the figure that a
-    `plot_` method returns, and the figure's `savefig` writes it to a file.
+    `plot_` method returns, and the figure's `savefig` writes it to a file. Each takes `labels`, as
+    `table` does. Given a matplotlib axis as `ax`, a plot of one panel draws on it and returns it.
 
     Attributes
     ----------
@@ -93,7 +98,8 @@ class Fit(Parameters):
         """
         check_alpha(alpha)
         limits = self._variance_limits(alpha) if profile else None
-        return tables.variance_table(self, limits, residual=self.design.problem.is_linear)
+        table = tables.variance_table(self, limits, residual=self.design.problem.is_linear)
+        return About.of(self, "Random effects", alpha=alpha).on(table)
 
     def _variance_limits(self, alpha: float) -> tuple[Floats, ...] | None:
         if self.can_profile and alpha not in self._limits:
@@ -101,6 +107,7 @@ class Fit(Parameters):
         return self._limits.get(alpha)
 
     cluster_effects = tables.cluster_effects
+    cluster_slopes = slopes.cluster_slopes
     rescale = rescaled.rescale
 
     # Predictions
@@ -164,31 +171,61 @@ class Fit(Parameters):
         variable: str,
         *,
         by: str | None = None,
+        category: Any = None,
         kind: Kind = "population",
         alpha: float = 0.05,
-    ) -> "Figure":
-        """Average predicted probabilities along a predictor, with a panel per level of `by`."""
+        labels: Mapping[str, str] | None = None,
+        ax: "Axes | None" = None,
+    ) -> "Figure | Axes":
+        """Average predictions along a predictor, with a line for each level of `by`.
+
+        A number in `by` is set to its quartiles. An ordinal outcome has a line for each category,
+        and so a panel for each level, unless `category` names one category, or a list to sum.
+        """
         from latentscale.inference import plots
 
-        return plots.predictions(self, variable, by, kind, alpha)
+        found = plots.predictions(self, variable, by, kind)
+        return found.plot(category=category, alpha=alpha, labels=labels, ax=ax)
 
-    def plot_clusters(self, group: str | None = None, alpha: float = 0.05) -> "Figure":
-        """A caterpillar plot: the clusters' predicted effects in rank order, with intervals."""
+    def plot_clusters(
+        self,
+        group: str | None = None,
+        alpha: float = 0.05,
+        *,
+        slope: str | None = None,
+        labels: Mapping[str, str] | None = None,
+        ax: "Axes | None" = None,
+    ) -> "Figure | Axes":
+        """The clusters' effects in rank order, or their `cluster_slopes` of one predictor."""
         from latentscale.inference import plots
 
-        return plots.clusters(self, group, alpha)
+        if slope is None:
+            return plots.clusters(self.cluster_effects(group, alpha), labels, ax)
+        return plots.clusters(self.cluster_slopes(slope, group, alpha), labels, ax)
 
-    def plot_coefficients(self, alpha: float = 0.05, *, odds_ratios: bool = False) -> "Figure":
+    def plot_coefficients(
+        self,
+        alpha: float = 0.05,
+        *,
+        odds_ratios: bool = False,
+        labels: Mapping[str, str] | None = None,
+        ax: "Axes | None" = None,
+    ) -> "Figure | Axes":
         """The coefficients, or their odds ratios, with intervals."""
         from latentscale.inference import plots
 
-        return plots.coefficients(self, alpha, odds_ratios)
+        return plots.coefficients(self, alpha, odds_ratios, labels, ax)
 
     def plot_residuals(
-        self, against: str | None = None, *, kind: Kind = "population", seed: Seed = 0
+        self,
+        against: str | None = None,
+        *,
+        kind: Kind = "population",
+        seed: Seed = 0,
+        labels: Mapping[str, str] | None = None,
     ) -> "Figure":
         """`residuals` against normal quantiles, and against a predictor or the linear predictor."""
         from latentscale.inference import plots
 
         self._check_one_set()
-        return plots.residuals(self, against, kind, seed)
+        return plots.residuals(self, against, kind, seed, labels)

@@ -7,6 +7,7 @@ import pandas as pd
 
 from latentscale.arrays import Floats, Ints
 from latentscale.errors import ModelError
+from latentscale.inference.about import About, latent_unit
 from latentscale.inference.parameters import Parameters
 from latentscale.inference.profile import profile_limits
 from latentscale.inference.variance import random_covariances
@@ -32,7 +33,8 @@ def tidy(fit: Parameters, variances: pd.DataFrame, alpha: float) -> pd.DataFrame
     labels = {"component": components, "group": None, "term": list(names[order])}
     table = pd.DataFrame(labels | wald_columns(fit._vector[order], alpha))
     # An empty table would have a say in the types of the columns.
-    return pd.concat([table, variances], ignore_index=True) if len(variances) else table
+    table = pd.concat([table, variances], ignore_index=True) if len(variances) else table
+    return About.of(fit, "Estimates", alpha=alpha).on(table)
 
 
 def tidy_order(fit: Parameters) -> Ints:
@@ -63,7 +65,8 @@ def odds_ratios(fit: Parameters, alpha: float = 0.05) -> pd.DataFrame:
         )
     table = pd.concat([fit.params.rename("odds_ratio"), fit.conf_int(alpha)], axis=1)
     with np.errstate(over="ignore"):
-        return np.exp(table.drop(index="Intercept", errors="ignore"))
+        table = np.exp(table.drop(index="Intercept", errors="ignore"))
+    return About.of(fit, "Odds ratios", "odds ratio", alpha=alpha).on(table)
 
 
 def variance_table(
@@ -120,12 +123,7 @@ def cluster_effects(fit: Parameters, group: str | None = None, alpha: float = 0.
     Under small-sample inference, `se` includes the errors of the coefficients and the variances.
     Otherwise it takes them as known, as lme4 does. `group` can be left out if there is only one.
     """
-    names = list(fit.n_clusters)
-    if not names:
-        raise ModelError("The model has no random effects.")
-    if group not in names and (group is not None or len(names) > 1):
-        raise ModelError(f"Name one of the model's grouping factors: {listing(names)}.")
-    at = 0 if group is None else names.index(group)
+    at = group_position(fit, group)
     grouping = fit.design.groups[at]
     small = fit.sampling.small_sample
     found = fit._pooled(lambda one: predicted_effects(one.design.problem, one.estimate, at, small))
@@ -133,4 +131,15 @@ def cluster_effects(fit: Parameters, group: str | None = None, alpha: float = 0.
     index = pd.MultiIndex.from_product(
         [grouping.levels, grouping.terms], names=[grouping.name, "term"]
     )
-    return pd.DataFrame(interval_columns(effects, wald_limits(effects, alpha)), index=index)
+    table = pd.DataFrame(interval_columns(effects, wald_limits(effects, alpha)), index=index)
+    return About.of(fit, "Random effects", latent_unit(fit), alpha=alpha, first=True).on(table)
+
+
+def group_position(fit: Parameters, group: str | None) -> int:
+    """Where a grouping factor is among the model's. The only one need not be named."""
+    names = list(fit.n_clusters)
+    if not names:
+        raise ModelError("The model has no random effects.")
+    if group not in names and (group is not None or len(names) > 1):
+        raise ModelError(f"Name one of the model's grouping factors: {listing(names)}.")
+    return 0 if group is None else names.index(group)

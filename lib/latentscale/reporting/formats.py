@@ -4,6 +4,7 @@ import io
 from collections.abc import Callable
 from dataclasses import dataclass
 from html import escape
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,7 +12,7 @@ from latentscale.errors import DataError, ModelError
 from latentscale.inference.summary import wrapped
 from latentscale.messages import listing, literal
 
-_WIDE_LABEL = 40  # characters, from which a label wraps in LaTeX
+_PAGE, _CHARACTER, _PADDING = 6.5, 0.07, 0.2  # inches, in type of 10 points
 
 
 class Line(NamedTuple):
@@ -30,13 +31,13 @@ class Table:
     names: list[str]
     lines: list[Line]
     note: str
+    corner: str = ""
+    """What the rows are."""
 
     def save(self, path: str | Path) -> None:
         """Write a .docx, .tex, .html, .md or .xlsx file, in place of any that has the name."""
-        file = Path(path).expanduser()
-        if (write := _WRITERS.get(file.suffix.lower())) is None:
-            raise ModelError(f"A table is saved as {listing(_WRITERS)}, not as {file.name!r}.")
-        contents = write(self)
+        check_suffix(file := Path(path).expanduser())
+        contents = _WRITERS[file.suffix.lower()](self)
         try:
             file.write_bytes(contents.encode() if isinstance(contents, str) else contents)
         except OSError as error:
@@ -67,26 +68,24 @@ class Table:
             '<div class="tex2jax_ignore mathjax_ignore">'
             + f"<p><strong>{escape(self.title)}</strong></p>" * bool(self.title)
             + '<table class="dataframe" style="border-collapse:collapse;border-block:1px solid">'
-            f"<thead>{row('', self.names, 'border-bottom:1px solid;', 'th')}</thead>"
+            f"<thead>{row(self.corner, self.names, 'border-bottom:1px solid;', 'th')}</thead>"
             f'<tbody>{body}</tbody></table><p style="font-size:.85em;max-width:45em">'
             f"<em>Note.</em> {escape(self.note)}</p></div>"
         )
 
     def as_latex(self) -> str:
-        """A table environment, which needs the package booktabs."""
-        from pylatexenc.latexencode import UnicodeToLatexEncoder
+        """A table environment. It needs booktabs, and a comment on top names anything more."""
+        from latentscale.reporting.latex import typesetter
 
-        encode = UnicodeToLatexEncoder(unknown_char_warning=False).unicode_to_latex
-
-        def text(plain: str) -> str:  # the braces keep a leading [ or * from the \\ before it
-            return "{" + encode(plain).replace("|", r"\textbar{}").replace("--", "-{}-") + "}"
-
-        wide = max(len(line.label) for line in self.lines) > _WIDE_LABEL
-        first = r"p{0.45\linewidth}" if wide else "l"
-        rows = [r"\begin{table}[htbp]", r"\centering\small"]
+        needs, text = typesetter([self.title, self.note, *chain(*self._rows)])
+        widths = _inches(self)
+        wide = widths[0] < _CHARACTER * max(len(line.label) for line in self.lines)
+        first = rf"p{{{widths[0] / _PAGE * 0.8:.2f}\linewidth}}" if wide else "l"
+        size = r"\small" if sum(widths) < 0.8 * _PAGE and len(self.lines) < 44 else r"\footnotesize"
+        rows = [*filter(None, [needs]), r"\begin{table}[htbp]", rf"\centering{size}"]
         rows += [rf"\caption{text(self.title)}"] * bool(self.title)
         rows += [rf"\begin{{tabular}}{{{first}{'c' * len(self.names)}}}", r"\toprule"]
-        rows += [" & ".join(map(text, ["", *self.names])) + r" \\ \midrule"]
+        rows += [" & ".join(map(text, self._rows[0])) + r" \\ \midrule"]
         for label, cells, heading in self.lines:
             start = (r"\midrule " * heading) + (r"\raggedright " * wide) + (r"\emph" * heading)
             rows.append(start + " & ".join(map(text, [label, *cells])) + r" \\")
@@ -97,9 +96,11 @@ class Table:
 
     def as_markdown(self) -> str:
         """A pipe table."""
-        rows = [["", *map(literal, self.names)], [":--", *[":-:"] * len(self.names)]]
+        rows = [[*map(literal, [self.corner, *self.names])], [":--", *[":-:"] * len(self.names)]]
         for label, cells, heading in self.lines:
-            rows.append([f"*{label}*" if heading else literal(label), *map(literal, cells)])
+            rows.append(
+                [f"*{literal(label)}*" if heading else literal(label), *map(literal, cells)]
+            )
         body = "\n".join(f"| {' | '.join(row)} |" for row in rows)
         return (
             f"**{literal(self.title)}**\n\n" * bool(self.title)
@@ -111,7 +112,13 @@ class Table:
 
     @property
     def _rows(self) -> list[list[str]]:
-        return [["", *self.names], *([line.label, *line.cells] for line in self.lines)]
+        return [[self.corner, *self.names], *([line.label, *line.cells] for line in self.lines)]
+
+
+def check_suffix(file: Path) -> None:
+    """Refuse a name that tells no format of ours."""
+    if file.suffix.lower() not in _WRITERS:
+        raise ModelError(f"A table is saved as {listing(_WRITERS)}, not as {file.name!r}.")
 
 
 def _as_page(table: Table) -> str:
@@ -121,34 +128,66 @@ def _as_page(table: Table) -> str:
     return f"{head}\n{table.as_html()}\n"
 
 
+def _inches(table: Table) -> list[float]:
+    """The columns' widths. Numbers never wrap, and labels do if the page is too narrow for them."""
+    cells = zip(*(line.cells for line in table.lines), strict=True)
+    pieces = (
+        [*name.split(), name[:14], *(part for cell in own for part in _unbroken(cell))]
+        for name, own in zip(table.names, cells, strict=True)
+    )
+    widths = [_PADDING + _CHARACTER * max(map(len, own)) for own in pieces]
+    labels = [table.corner, *(line.label for line in table.lines)]
+    wanted = _PADDING + _CHARACTER * max(map(len, labels))
+    return [min(wanted, max(_PAGE - sum(widths), 1.4)), *widths]
+
+
+def _unbroken(cell: str) -> list[str]:
+    return cell.split() if any(letter.isalpha() for letter in cell) else [cell]
+
+
 def _as_word(table: Table) -> bytes:
     import docx
+    from docx.enum.table import WD_CELL_VERTICAL_ALIGNMENT
     from docx.enum.text import WD_ALIGN_PARAGRAPH
     from docx.oxml import parse_xml
     from docx.oxml.ns import nsdecls
     from docx.shared import Inches, Pt
 
-    document, count = docx.Document(), len(table.names)
+    document, widths = docx.Document(), _inches(table)
+    shrunk = min(_PAGE / sum(widths), 1.0)
+    document.sections[0].left_margin = document.sections[0].right_margin = Inches(1)
+    document.styles["Normal"].font.name = "Times New Roman"
     document.core_properties.author = document.core_properties.comments = ""
     if table.title:
-        document.add_paragraph().add_run(table.title).bold = True
-    grid, width = document.add_table(0, 1 + count), min(1.2, 4.2 / count)
+        heading = document.add_paragraph()
+        heading.add_run(table.title).bold = heading.paragraph_format.keep_with_next = True
+    grid = document.add_table(0, len(widths))
     grid.autofit = False
-    for at, column in enumerate(grid.columns):
-        column.width = Inches(width if at else min(3.2, 6 - count * width))
-    for number, (label, cells, heading) in enumerate([Line("", table.names), *table.lines]):
-        sides = ["top"] * (heading or number < 2) + ["bottom"] * (number == len(table.lines))
+    for column, width in zip(grid.columns, widths, strict=True):
+        column.width = Inches(width * shrunk)
+    lines = [Line(table.corner, table.names), *table.lines]
+    for number, (label, cells, opens) in enumerate(lines):
+        sides = ["top"] * (opens or number < 2) + ["bottom"] * (number == len(table.lines))
         rules = "".join(f'<w:{side} w:val="single" w:sz="4"/>' for side in sides)
         for at, (cell, text) in enumerate(zip(grid.add_row().cells, [label, *cells], strict=True)):
             cell._tc.get_or_add_tcPr().append(
                 parse_xml(f"<w:tcBorders {nsdecls('w')}>{rules}</w:tcBorders>")
             )
+            cell.vertical_alignment = WD_CELL_VERTICAL_ALIGNMENT.BOTTOM
             (paragraph,) = cell.paragraphs
             paragraph.alignment = WD_ALIGN_PARAGRAPH.CENTER if at else None
             paragraph.paragraph_format.space_after = Pt(0)
+            paragraph.paragraph_format.line_spacing = 1
+            # A page breaks only before a row that has a label.
+            following = lines[number + 1 : number + 2]
+            paragraph.paragraph_format.keep_with_next = opens or not any(
+                one.label for one in following
+            )
             run = paragraph.add_run(text)
-            run.italic, run.font.size = heading, Pt(10)
+            run.italic, run.font.size = opens, Pt(int(20 * shrunk) / 2)
+    grid.rows[0]._tr.get_or_add_trPr().append(parse_xml(f"<w:tblHeader {nsdecls('w')}/>"))
     note = document.add_paragraph()
+    note.paragraph_format.space_before = Pt(4)
     note.add_run("Note. ").italic = True
     note.add_run(table.note)
     for run in note.runs:
