@@ -23,7 +23,7 @@ MODEL = "y ~ x + arm + (1 | school)"
 def rows_file(path, rows, **table):
     if path.suffix == ".csv":
         lines = (",".join("" if cell is None else str(cell) for cell in row) for row in rows)
-        path.write_text("\n".join(lines))
+        path.write_text("\n".join(lines), encoding="utf-8")
         return path
     book = openpyxl.Workbook()
     for row in rows:

@@ -47,7 +47,8 @@ def watch(code: str, *scratch: str) -> None:
 def write_record(destination: str) -> None:
     """End the record, and write it as JSON."""
     files = (getattr(module, "__dict__", {}).get("__file__") for module in [*sys.modules.values()])
-    own = [Path(file) for file in files if file and not file.startswith((_LIBRARY, *_ignored()))]
+    paths = (Path(file) for file in files if file)  # on Windows, with either kind of slash
+    own = [path for path in paths if not str(path).startswith((_LIBRARY, *_ignored()))]
     with unrecorded():
         texts = [path.read_text("utf-8-sig") for path in own if path.suffix == ".py"]
     sources = [program(text) for text in (_chapter["code"], *texts)]

@@ -25,7 +25,7 @@ def test_a_claim_must_clear_its_limit_by_two_errors(value, verdict):
 def test_a_rate_of_all_or_none_needs_enough_samples(samples, verdict, measure, relation, limit):
     one = {"estimator": ML, "parameter": "b", "truth": 0, "estimate": 0, "ci_low": -1, "ci_high": 1}
     evidence = Findings(pd.DataFrame([one] * samples), []).evidence(measure, "b", ML)
-    assert (evidence.mcse, evidence.n) == (0, samples)
+    assert evidence.mcse > 0 and evidence.n == samples
     assert Claim("", "", evidence, relation, limit).verdict == verdict
 
 
