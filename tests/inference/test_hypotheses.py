@@ -128,3 +128,16 @@ def test_robust_errors_refuse_clusters_that_do_not_fit(slopes, survey):
         slopes.robust(survey["region"].head())
     with pytest.raises(ModelError, match="too few clusters"):
         slopes.robust(survey["region"] // 6).wald_test(["x", "kind"])
+
+
+def test_a_variance_of_zero_does_not_make_the_likelihood_ratio_bolder_than_f():
+    """Eight clusters' means lie almost on a line in w, so that the larger model leaves them none."""
+    rng, g = np.random.default_rng(0), np.repeat(np.arange(8), 30)
+    noise = rng.normal(size=(8, 30))
+    data = pd.DataFrame({"g": g, "w": g, "y": 0.1 * g + (noise.T - noise.mean(axis=1)).T.ravel()})
+    small, large = (
+        ls.fit(f"y ~ {terms} + (1 | g)", data, family="linear", method="ml") for terms in "1w"
+    )
+    test = large.lr_test(small)
+    assert large.on_boundary
+    assert test.f_value == pytest.approx(6 * np.expm1(test.statistic / 8), rel=1e-3)

@@ -152,7 +152,8 @@ def _with_few_clusters(test: ChiSquare, fit: Parameters, rows: Floats) -> ChiSqu
     """The likelihood-ratio test of some coefficients, on the Wald test's degrees of freedom.
 
     In a balanced linear model the statistic is exactly J log(1 + q F / df), for J clusters. J is
-    df times the growth of the coefficients' variances under small-sample inference.
+    df times the growth of the coefficients' variances under small-sample inference. A variance of
+    zero does not grow, but J is at least the df, the q coefficients and an intercept.
     """
     own = fit.estimate.layout.coefficients
     effects = fit._vector[own].dot(rows)
@@ -161,7 +162,8 @@ def _with_few_clusters(test: ChiSquare, fit: Parameters, rows: Floats) -> ChiSqu
     whole = df * wald.statistic / (wald.f_value * wald.df)  # before Hotelling's correction
     asymptotic = rows @ fit.estimate.vcov[own, own] @ rows.T
     growth = np.trace(np.linalg.solve(asymptotic, effects.covariance)) / test.df
-    f_value = df / test.df * math.expm1(min(test.statistic / (growth * whole), 700))
+    clusters = max(growth * whole, whole + test.df + 1)
+    f_value = df / test.df * math.expm1(min(test.statistic / clusters, 700))
     return replace(
         test,
         f_value=f_value,
