@@ -11,7 +11,7 @@ from pandas.api.types import is_list_like
 
 from latentscale.arrays import Bools
 from latentscale.data.columns import NO_NUMBER, Column, Role, spelling, tidy_label, to_numbers
-from latentscale.data.io.non_answers import NonAnswer, is_named, noted
+from latentscale.data.non_answers import NonAnswer, is_named, noted
 from latentscale.data.stray_codes import stray_codes
 from latentscale.data.wording import non_answers, placeholders
 from latentscale.errors import DataError, ModelError

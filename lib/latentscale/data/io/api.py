@@ -9,11 +9,11 @@ from typing import Any, Unpack, cast
 import pandas as pd
 
 from latentscale.data.io.arrow import read_parquet
-from latentscale.data.io.non_answers import ATTRIBUTE, account
 from latentscale.data.io.r import read_r
 from latentscale.data.io.statistical import READERS, read_statistical, read_transport
 from latentscale.data.io.text import read_text
 from latentscale.data.io.workbooks import read_workbook
+from latentscale.data.non_answers import ATTRIBUTE, account
 from latentscale.errors import DataError, LatentScaleError
 from latentscale.messages import first_line, listing
 from latentscale.options import ReadOptions, takes_options

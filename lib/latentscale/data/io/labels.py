@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 
 from latentscale.data.columns import as_list
-from latentscale.data.io.non_answers import ATTRIBUTE, NonAnswers, find_non_answers
 from latentscale.data.missing import codes_by_column
+from latentscale.data.non_answers import ATTRIBUTE, NonAnswers, find_non_answers
 from latentscale.errors import DataError
 from latentscale.messages import no_such_column, plain
 
