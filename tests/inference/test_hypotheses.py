@@ -132,7 +132,7 @@ def test_robust_errors_refuse_clusters_that_do_not_fit(slopes, survey):
 
 
 def test_a_variance_of_zero_does_not_make_the_likelihood_ratio_bolder_than_f():
-    """Eight clusters' means lie almost on a line in w, so that the larger model leaves them none."""
+    """Eight clusters' means lie on a line in w, so that the larger model leaves them none."""
     rng, g = np.random.default_rng(0), np.repeat(np.arange(8), 30)
     noise = rng.normal(size=(8, 30))
     data = pd.DataFrame({"g": g, "w": g, "y": 0.1 * g + (noise.T - noise.mean(axis=1)).T.ravel()})

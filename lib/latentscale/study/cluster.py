@@ -19,6 +19,9 @@ from latentscale.memory import collect_seldom
 _PATIENCE = 10
 """Seconds to wait for a scheduler to answer, and again for it to have a worker."""
 
+_STARTING = 120
+"""Seconds that a local worker may take to start. Dask itself would wait for ever."""
+
 _LOCAL = {
     "distributed.scheduler.http.routes": [],
     "distributed.worker.http.routes": [],
@@ -51,6 +54,7 @@ def local_cluster(workers: int | None, tasks: int) -> Iterator[Client]:
             dashboard_address="127.0.0.1:0",
             scheduler_kwargs={"dashboard": False},
             memory_limit=0,  # the memory is the kernels', which Dask does not see
+            death_timeout=_STARTING,
             silence_logs=logging.CRITICAL,
             preload=[__name__],
         ) as cluster,

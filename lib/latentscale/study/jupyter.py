@@ -8,7 +8,6 @@ import subprocess
 import sys
 import tempfile
 import threading
-import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -18,7 +17,7 @@ from typing import Any
 import psutil
 import zmq
 from jupyter_client import AsyncKernelClient, launch_kernel, write_connection_file
-from jupyter_core.utils import run_sync
+from jupyter_core.utils import ensure_event_loop, run_sync
 from nbclient import NotebookClient
 from nbclient.exceptions import CellExecutionError, DeadKernelError
 from nbformat import NotebookNode
@@ -36,9 +35,6 @@ _VARIABLES = {
     **{f"{name}_NUM_THREADS": "1" for name in ("OMP", "OPENBLAS", "MKL", "NUMBA")},
     "MPLBACKEND": "module://matplotlib_inline.backend_inline",  # any other would lose the figures
 }
-
-# On Windows, zmq adds a thread that it needs, and says so.
-warnings.filterwarnings("ignore", "Proactor event loop", RuntimeWarning)
 
 
 class NotebookError(Exception):
@@ -166,6 +162,7 @@ class Kernels:
             folder.cleanup()
 
     def _start(self) -> JupyterKernel:
+        ensure_event_loop(prefer_selector_loop=True)  # zmq cannot use Windows' usual one
         environment = os.environ | _VARIABLES
         environment.pop("MALLOC_TRIM_THRESHOLD_", None)  # Dask sets it, and it slows NumPy down
         quiet: dict[str, Any] = dict.fromkeys(("stdout", "stderr"), subprocess.DEVNULL)
