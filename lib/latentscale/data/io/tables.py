@@ -74,9 +74,12 @@ def column_names(cells: Sequence[Any], below: Sequence[Any] = ()) -> list[str]:
 
 def _is_subheading(names: Sequence[Any], row: Sequence[Any]) -> bool:
     """Whether a row is SurveyMonkey's second heading, which leaves the respondent's cell empty."""
-    first = re.sub(r"[\s_]", "", str(names[0])).casefold() if names else ""
-    own = first == "respondentid" or "Open-Ended Response" in row or "Response" in row[2:]
-    return own and filled(row) > 0 and not filled(row[:2])
+    spelt = (re.sub(r"[\s_]", "", str(name)).casefold() for name in names)
+    own = [cell for name, cell in zip(spelt, row, strict=False) if name == "respondentid"]
+    worded = any(word in row for word in _WHOLE)
+    return not filled(own or row[:2]) and (
+        worded or (bool(own) and filled(row) > 0 and is_note(row))
+    )
 
 
 def is_note(row: Sequence[Any]) -> bool:
