@@ -156,11 +156,13 @@ def _as_word(table: Table) -> bytes:
     document, widths = docx.Document(), _inches(table)
     shrunk = min(_PAGE / sum(widths), 1.0)
     document.sections[0].left_margin = document.sections[0].right_margin = Inches(1)
-    document.styles["Normal"].font.name = "Times New Roman"
+    font = document.styles["Normal"].font  # which sets the height of an empty cell too
+    font.name, font.size = "Times New Roman", Pt(int(20 * shrunk) / 2)
     document.core_properties.author = document.core_properties.comments = ""
     if table.title:
         heading = document.add_paragraph()
         heading.add_run(table.title).bold = heading.paragraph_format.keep_with_next = True
+        heading.runs[0].font.size = Pt(11)
     grid = document.add_table(0, len(widths))
     grid.autofit = False
     for column, width in zip(grid.columns, widths, strict=True):
@@ -183,8 +185,8 @@ def _as_word(table: Table) -> bytes:
             paragraph.paragraph_format.keep_with_next = opens or not any(
                 one.label for one in following
             )
-            run = paragraph.add_run(text)
-            run.italic, run.font.size = opens, Pt(int(20 * shrunk) / 2)
+            paragraph.paragraph_format.space_before = Pt(2 if label else 0)
+            paragraph.add_run(text).italic = opens
     grid.rows[0]._tr.get_or_add_trPr().append(parse_xml(f"<w:tblHeader {nsdecls('w')}/>"))
     note = document.add_paragraph()
     note.paragraph_format.space_before = Pt(4)
