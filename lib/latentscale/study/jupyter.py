@@ -124,6 +124,7 @@ class Kernels:
         folder: Path | None = None,
     ) -> Iterator[JupyterKernel]:
         """A clean kernel for `code`, at work in `folder` or else in one that holds only `files`."""
+        ensure_event_loop(prefer_selector_loop=True)  # zmq cannot use Windows' usual one
         own = {path.stem: path.read_bytes() for path in folder.glob("*.py")} if folder else {}
         modules = [text for name, text in own.items() if name in code]
         modules += [text for name, text in (files or {}).items() if name.endswith(".py")]
@@ -162,7 +163,6 @@ class Kernels:
             folder.cleanup()
 
     def _start(self) -> JupyterKernel:
-        ensure_event_loop(prefer_selector_loop=True)  # zmq cannot use Windows' usual one
         environment = os.environ | _VARIABLES
         environment.pop("MALLOC_TRIM_THRESHOLD_", None)  # Dask sets it, and it slows NumPy down
         quiet: dict[str, Any] = dict.fromkeys(("stdout", "stderr"), subprocess.DEVNULL)
