@@ -162,7 +162,10 @@ def _with_few_clusters(test: ChiSquare, fit: Parameters, rows: Floats) -> ChiSqu
     whole = df * wald.statistic / (wald.f_value * wald.df)  # before Hotelling's correction
     asymptotic = rows @ fit.estimate.vcov[own, own] @ rows.T
     growth = np.trace(np.linalg.solve(asymptotic, effects.covariance)) / test.df
-    clusters = max(growth * whole, whole + test.df + 1)
+    random = [term for group in fit.design.groups for term in group.terms]
+    dropped = np.array(fit.design.columns)[np.abs(rows).max(axis=0) > 1e-8 * np.abs(rows).max()]
+    slopes = np.isin(dropped, random).any()  # whose means take one df together
+    clusters = max(growth * whole, whole + 1 + test.df * (not slopes))
     f_value = df / test.df * math.expm1(min(test.statistic / clusters, 700))
     return replace(
         test,
