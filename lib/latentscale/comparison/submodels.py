@@ -43,6 +43,7 @@ from latentscale.uncertainty.delta import Quantity, known, stack
 from latentscale.uncertainty.regression import RegressionError
 from latentscale.uncertainty.sandwich import Units
 
+_ROUNDING = 1e-9
 _SLIGHT = 1e-5  # the trace is the slope of log|V + t F| at t = 0, taken over this share of V
 _STEP = 1e-3  # of differences, along directions that change V by about its own size
 _TOLERANCE, _STALLED = 0.02, 0.2  # in standard errors; rounding can stall the last steps
@@ -179,14 +180,23 @@ class LatentResponse:
         through_variances = variance_error.dot((turning @ response).T)
         return (error_of_fit(self.weights * (here.solved @ left)) + through_variances).dot(back)
 
-    def _at(self, span: Floats, variances: Floats, near: _Solved | None = None) -> _Solved:
-        """For differences, m keeps the regression that it has `near`, since it moves with F."""
+    def _at(
+        self, span: Floats, variances: Floats, near: _Solved | None = None, errors: bool = True
+    ) -> _Solved:
+        """For differences, m keeps the regression that it has `near`, since it moves with F.
+
+        An observed y* needs the implied variances only for the `errors`, which use no deviance.
+        """
         deviance = self.deviance
         own = deviance.determinant(variances)
         solved = deviance.solve(self.columns)
         gram = (self.columns.T * self.weights) @ solved
         projection = np.linalg.solve(span.T @ gram[:-1, :-1] @ span, span.T @ gram[:-1])
         left = self.response - np.append(span @ (projection @ self.response), 0.0)
+        if self.observed and not errors:
+            slope = own.gradient - _total(deviance.squares(solved @ left))
+            value = own.value + left @ gram @ left
+            return _Solved(value, slope, [], own.gradient, solved, gram, projection, left)
 
         # t is small beside V even for the cluster in which F is the largest part of it.
         pairs = zip(own.by_cluster, deviance.unpack(implied := self.implied.value), strict=True)
@@ -199,10 +209,8 @@ class LatentResponse:
         held = np.append(span @ (projection - near.projection)[:, -1], 0.0) if near else 0.0
         squares, of_mean = deviance.squares(solved @ (left + held)), deviance.squares(solved[:, -1])
         parts = [a - b + c for a, b, c in zip(expected, squares, of_mean, strict=True)]
-        value, gradient = own.value + left @ gram @ left, own.gradient - _total(squares)
-        if not self.observed:
-            value, gradient = value + own.gradient @ implied - gram[-1, -1], _total(parts)
-        return _Solved(value, gradient, parts, own.gradient, solved, gram, projection, left)
+        value = own.value + left @ gram @ left + own.gradient @ implied - gram[-1, -1]
+        return _Solved(value, _total(parts), parts, own.gradient, solved, gram, projection, left)
 
     def _maximise(self, span: Floats, structure: Variances) -> tuple[list[Floats], float]:
         """The whitened covariances and the residual variance at the maximum."""
@@ -214,7 +222,7 @@ class LatentResponse:
         def evaluate(point: Floats) -> Evaluation:
             if not point[-1] > 1e-3:
                 return INFEASIBLE
-            here = self._at(span, variances(point))
+            here = self._at(span, variances(point), errors=False)
             # The variances are quadratic in the point, so these differences are exact.
             slopes = [variances(point + one) - variances(point - one) for one in np.eye(len(point))]
             return Evaluation(-here.deviance / 2, -(np.array(slopes) @ here.gradient) / 4)
@@ -229,6 +237,8 @@ class LatentResponse:
         for _ in range(2):
             step = inverse @ (gradient := evaluate(point).gradient)
             point = point + step * (step @ gradient < _TOLERANCE**2)
+            if np.abs(step).max() < _ROUNDING:
+                break
         roots = np.where(np.abs(point) < 10 * ZERO_SD, 0.0, point)[:-1]
         return [unit * one for one in structure.covariances(roots)], unit * point[-1] ** 2
 
