@@ -15,11 +15,9 @@ import subprocess
 import sys
 import sysconfig
 from concurrent.futures import ThreadPoolExecutor
-from itertools import product
 from pathlib import Path
 
 VENV, PINS = Path(".venv"), Path("constraints.txt")
-OLDEST, NEWEST = (3, 11), (3, 14)
 INTEL_MAC = "darwin-x86_64"
 SYSTEMS = {
     "win-amd64": "x86_64-pc-windows-msvc",
@@ -62,15 +60,21 @@ def this_system() -> str:
     return sysconfig.get_platform() if os.name == "nt" else f"{sys.platform}-{platform.machine()}"
 
 
+def pythons(system: str) -> tuple[tuple[int, int], tuple[int, int]]:
+    """The oldest and the newest version that have all the wheels there."""
+    return (3, 11), (3, 13) if system == INTEL_MAC else (3, 14)
+
+
 def obstacle(system: str, version: tuple[int, ...]) -> str:
     """Why the packages cannot be installed here, and what to do instead. Empty if they can."""
-    oldest, newest, own = ("{}.{}".format(*one) for one in (OLDEST, NEWEST, version))
-    if not OLDEST <= version <= NEWEST:
+    first, last = pythons(system)
+    oldest, newest, own = ("{}.{}".format(*one) for one in (first, last, version))
+    if not first <= version <= last:
         other = f"py -{newest}" if system.startswith("win") else f"python{newest}"
         return (
-            f"latentscale needs Python {oldest} to {newest}, and this is {own}. Install Python "
-            f"{newest} from python.org and run `{other} make.py`, or use the conda environment in "
-            "environment.yml."
+            f"Here latentscale needs Python {oldest} to {newest}, and this is {own}. Install Python "
+            f"{newest} from python.org and run `{other} make.py`, or get it from conda as "
+            "book/guide/install.md shows."
         )
     if system in SYSTEMS:
         return ""
@@ -139,8 +143,9 @@ def check_pins() -> int:
         return bool(done.returncode)
 
     set_up("dev")
+    targets = [(system, version) for system in SYSTEMS for version in pythons(system)]
     with ThreadPoolExecutor(4) as pool:
-        return sum(pool.map(lambda pair: fails(*pair), product(SYSTEMS, (OLDEST, NEWEST))))
+        return sum(pool.map(lambda pair: fails(*pair), targets))
 
 
 def write_pins() -> int:

@@ -21,6 +21,7 @@ SOURCES = ("lib", "book", "params", "tests/reference/data")
     [
         ("win-amd64", (3, 15), "this is 3.15.*py -3.14 make.py"),
         ("darwin-arm64", (3, 9), "this is 3.9.*python3.14 make.py.*conda"),
+        ("darwin-x86_64", (3, 14), "python3.13 make.py"),
         ("win-arm64", (3, 13), "64-bit installer"),
         ("linux-riscv64", (3, 13), "no wheels for linux-riscv64"),
     ],
@@ -32,7 +33,7 @@ def test_anyone_without_wheels_is_told_what_to_do(system, version, advice):
 def test_pip_and_the_set_up_take_the_same_pythons():
     project = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]
     for minor in range(9, 17):
-        refused = bool(make.obstacle(make.this_system(), (3, minor)))
+        refused = bool(make.obstacle("linux-x86_64", (3, minor)))
         assert refused == (f"3.{minor}" not in SpecifierSet(project["requires-python"]))
 
 
