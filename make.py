@@ -72,7 +72,7 @@ def obstacle(system: str, version: tuple[int, ...]) -> str:
     if not first <= version <= last:
         other = f"py -{newest}" if system.startswith("win") else f"python{newest}"
         return (
-            f"Here latentscale needs Python {oldest} to {newest}, and this is {own}. Install Python "
+            f"Here latentscale needs Python {oldest} to {newest}, and this is {own}. Get Python "
             f"{newest} from python.org and run `{other} make.py`, or get it from conda as "
             "book/guide/install.md shows."
         )
