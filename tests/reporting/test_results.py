@@ -99,6 +99,15 @@ def test_a_clusters_slope_is_the_sum_of_its_parts(labelled):
         fit.cluster_slopes("big")
 
 
+def test_only_its_own_threshold_effects_deny_a_predictor_a_slope(labelled):
+    data = labelled.assign(q30=labelled.index // 24 % 2)
+    fit = ls.fit("q0 ~ q3 + q30 + (1 + q3 | q6)", data, nominal=["q30"])
+    expected = fit.params["q3"] + fit.random_effects["q6"]["q3"]
+    assert_allclose(fit.cluster_slopes("q3").estimate, expected, 1e-6)
+    with pytest.raises(ModelError, match="no single slope"):
+        ls.fit("q0 ~ q3 + q30 + (1 + q30 | q6)", data, nominal=["q30"]).cluster_slopes("q30")
+
+
 def test_its_error_is_that_of_the_mixed_model_equations(labelled):
     fit = ls.fit("q0 ~ q3 + (1 + q3 | q6)", labelled, family="linear", inference="asymptotic")
     x = np.column_stack([np.ones(720), labelled.q3])

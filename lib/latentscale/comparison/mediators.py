@@ -12,7 +12,6 @@ import numpy as np
 from latentscale.arrays import Floats
 from latentscale.comparison.embedding import fixed_basis
 from latentscale.data.design import Design
-from latentscale.data.formula import term_name, variables_of
 
 
 class Interaction(NamedTuple):
@@ -75,10 +74,8 @@ def _column(design: Design, at: int, values: Mapping[str, Any]) -> Floats:
 
 
 def _terms(design: Design) -> Iterator[tuple[str, set[str]]]:
-    """Each term, and the variables that it reads."""
-    for term in design.coding.terms:
-        if (name := term_name(term)) in design.terms:
-            yield name, set(variables_of(term.factors, design.frame.columns))
+    """Each fixed term, and the variables that it reads."""
+    return ((name, reads) for name, reads in design.reads.items() if name in design.terms)
 
 
 def read_by(design: Design, column: str) -> set[str]:

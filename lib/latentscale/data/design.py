@@ -11,7 +11,7 @@ import pandas as pd
 from latentscale.arrays import Bools, Floats, Ints
 from latentscale.data.cases import CompleteCases, as_frame, check_finite, get_series
 from latentscale.data.columns import Column, clean_column
-from latentscale.data.formula import categorical_column
+from latentscale.data.formula import categorical_column, term_name, variables_of
 from latentscale.data.groups import UNSEEN, Grouping, match_levels
 from latentscale.data.matrices import Coding
 from latentscale.data.parts import FittedPart
@@ -149,6 +149,14 @@ class Design:
             if isinstance(values, pd.Categorical):
                 columns[name] = values.remove_unused_categories()
         return pd.DataFrame(columns, index=self.cases.index)
+
+    @property
+    def reads(self) -> dict[str, set[str]]:
+        """Per fixed or threshold-specific term, the variables that it reads."""
+        return {
+            term_name(term): set(variables_of(term.factors, self.variables))
+            for term in self.coding.terms
+        }
 
     def is_factor(self, name: str) -> bool:
         """Whether a predictor has labels or only two values, or is in `C()`."""

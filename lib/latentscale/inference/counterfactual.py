@@ -14,7 +14,6 @@ from pandas.api.types import is_list_like
 from latentscale.arrays import Floats, Ints
 from latentscale.data.columns import as_list
 from latentscale.data.design import Design
-from latentscale.data.formula import variables_of
 from latentscale.errors import DataError, LimitError, ModelError
 from latentscale.estimators import Estimate, Problem
 from latentscale.inference.parameters import Parameters
@@ -142,7 +141,7 @@ def _is_additive(design: Design, name: str) -> bool:
     """Whether a predictor is read only by ordinary fixed terms that read no other."""
     others = [coding for group in design.groups for coding in group.codings]
     random = (coding.variables for coding in (*others, design.scale_coding) if coding)
-    read = (variables_of(term.factors, design.frame.columns) for term in design.coding.terms)
+    read = design.reads.values()
     alone = all(name not in names or len(names) == 1 for names in read)
     return alone and not design.nominal_columns and not any(name in names for names in random)
 

@@ -36,7 +36,7 @@ def cluster_slopes(
     levels, grouping = levels_of(design, variable), design.groups[at]
     if not any(variable in coding.variables for coding in grouping.codings):
         raise ModelError(f"{variable!r} has no random slope in {grouping.name!r}.")
-    if any(variable in term for term in design.nominal_terms):
+    if any(variable in design.reads[term] for term in design.nominal_terms):
         raise ModelError(f"{variable!r} has an effect at each threshold, and so no single slope.")
 
     def slopes(one: Parameters) -> Uncertain:
@@ -79,7 +79,7 @@ def _slopes(
         for fitted, own, other in zip(problem.factors, below.factors, above.factors, strict=True)
     ]
     for number, fitted in enumerate(problem.factors):
-        if (fitted.codes != fitted.codes[first][codes]).any():  # it is crossed, or lies inside
+        if problem.factors[at].within(fitted.codes) is None:  # it is crossed, or lies inside
             factors[number] = replace(factors[number], z=0 * factors[number].z)
     rows: Problem = replace(below.take(first), x=change(below.x, above.x), factors=tuple(factors))
     variance, gradient = cluster_error(fit, rows)
