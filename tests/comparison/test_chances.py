@@ -136,3 +136,10 @@ def test_a_middle_model_can_be_the_second(data):
 def test_what_has_no_points_is_refused(data, options, asked, said):
     with pytest.raises(ModelError, match=said):
         compared(data, **options).decompose("x", **asked)
+
+
+@pytest.mark.parametrize(("term", "said"), [("Intercept", "no predictor"), ("x:k", "several")])
+def test_points_are_of_one_predictor(data, term, said):
+    models = ls.compare(["yes ~ x * k", "yes ~ x * k + m"], data)
+    with pytest.raises(ModelError, match=said):
+        models.decompose(term, scale="probability")

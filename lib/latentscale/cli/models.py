@@ -160,6 +160,8 @@ def compare(
 
     latentscale compare data.sav "y ~ x + (1 | g)" "y ~ x + m + (1 | g)" --decompose x
     """
+    from latentscale.comparison.methods import DERIVED
+
     asked = {"decompose": decompose}
     tables, figures = _lacking(_COMPARISON_TABLES, asked), _lacking(_COMPARISON_FIGURES, asked)
     saving = Saving.checked(file, (table, tables), (figure, figures), label)
@@ -173,9 +175,7 @@ def compare(
         result = ls.compare(formulas, data, method=method, estimator=estimator, **options)
         term, chosen = (decompose or [""])[0], split_list(category or "") or None
         chances: dict[str, Any] = {"scale": "probability", "category": chosen}
-        scales: list[dict[str, Any]] = [{}] + [chances] * (
-            method in ("posterior", "khb") and not options.get("bootstrap")
-        )
+        scales = [{}, chances] if method in DERIVED and not options.get("bootstrap") else [{}]
         plain = partial(ls.table, labels=saving.labels)
         saving.save(
             {

@@ -18,6 +18,7 @@ from latentscale.comparison.common_scale import CommonScale
 from latentscale.comparison.decomposition import REWEIGHTING, Key, columns_of, joined, negligible
 from latentscale.comparison.effects import Effect
 from latentscale.comparison.mediators import read_by
+from latentscale.comparison.methods import DERIVED
 from latentscale.errors import ModelError
 from latentscale.estimators import Estimate, Problem
 from latentscale.inference.counterfactual import Counterfactual, counterfactuals, levels_of
@@ -57,11 +58,12 @@ def decompose_chances(
     """The effects of the predictor that `term` reads; see `Comparison.decompose`."""
     smaller, full = analysis.designs[pair[0]], analysis.designs[-1]
     names = columns_of(term, smaller, analysis.designs[pair[1]])
-    if analysis.method not in ("posterior", "khb") or analysis.options["bootstrap"]:
+    if analysis.method not in DERIVED or analysis.options["bootstrap"]:
         raise ModelError('Probabilities need the default method or "khb", without bootstrap=.')
-    variable, *others = read_by(smaller, names[0])
-    if others:
-        raise ModelError(f"{term!r} reads several predictors. Name one, for its average effect.")
+    if len(variables := read_by(smaller, names[0])) != 1:
+        count = "several predictors" if variables else "no predictor"
+        raise ModelError(f"{term!r} reads {count}. Name one, for its average effect.")
+    (variable,) = variables
     moved = [name for name in smaller.columns if variable in read_by(smaller, name)]
     keys = [Key(analysis, columns_of(name, smaller, full)[0], pair, detail) for name in moved]
     mediators = [*keys[moved.index(names[0])].mediators]

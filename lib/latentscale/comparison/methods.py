@@ -196,6 +196,8 @@ _SOLVERS: dict[str, Callable[[_Given], CommonScale]] = {
     "naive": partial(_separately, standardise=False),
 }
 METHODS = tuple(_SOLVERS)
+DERIVED = ("posterior", "khb")
+"""The methods that derive the smaller models from the full one's fit, and draw nothing."""
 SEPARATE = ("y-standardised", "naive")
 """The methods that fit every model to the outcome. The others fit only the full one."""
 CONSTRUCTED = ("latent-fixed", "latent-mixed")

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass, replace
 from functools import cached_property
+from itertools import chain
 from typing import Any, Self
 
 import numpy as np
@@ -70,11 +71,10 @@ class PooledAnalysis(Analysis):
         )
 
     def quantities(self, statistic: Statistic) -> list[Quantity]:
-        found = statistic(self.parts[0], self.parts[0].solution)
+        found = self.parts[0].quantities(statistic)
+        others = (part.quantities(statistic) for part in self.parts[1:])
         # All at once, to keep their correlations.
-        pooled = pool(
-            (stack(part.quantities(statistic)) for part in self.parts), self.full._complete_df
-        )
+        pooled = pool(map(stack, chain([found], others)), self.full._complete_df)
         ends = np.cumsum([one.value.size for one in found])
         return [
             pooled[np.arange(end - one.value.size, end).reshape(one.value.shape)]

@@ -7,7 +7,7 @@ import pandas as pd
 
 from latentscale.comparison.analysis import Analysis
 from latentscale.comparison.common_scale import CommonScale, ScaledModel
-from latentscale.comparison.methods import CONSTRUCTED, SEPARATE
+from latentscale.comparison.methods import DERIVED
 from latentscale.comparison.variance_intervals import squares
 from latentscale.data.design import Design
 from latentscale.inference.about import About
@@ -31,7 +31,7 @@ def variance_changes(analysis: Analysis, pair: tuple[int, int], alpha: float) ->
 
     before, after = (components(analysis.solution, position) for position in pair)
     # Between models that are derived from one fit, the error of its variances cancels.
-    cancels = analysis.method not in (*SEPARATE, *CONSTRUCTED) and before.keys() == after.keys()
+    cancels = analysis.method in DERIVED and before.keys() == after.keys()
     resample = analysis.resamples_for(variances=not cancels)
     table, found = analysis.table(changes, alpha, resample=resample)
     table.index = pd.Index(list(after), name="component")

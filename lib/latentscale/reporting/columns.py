@@ -8,7 +8,7 @@ from scipy.special import chdtri
 
 from latentscale.arrays import Floats
 from latentscale.comparison.common_scale import ScaledModel
-from latentscale.comparison.methods import CONSTRUCTED, SEPARATE
+from latentscale.comparison.methods import CONSTRUCTED, DERIVED, SEPARATE
 from latentscale.comparison.result import Comparison
 from latentscale.comparison.variance_intervals import residual_limits, submodel_limits
 from latentscale.data.design import Design
@@ -112,7 +112,7 @@ def of_comparison(
         column = ModelColumn(design, labels[at], estimates)
         if at == last or models.method != "khb" or not models.full.design.groups:
             levels = each_part(model.variance, lambda part: float(part.value))
-            derived = at < last and models.method in ("posterior", "khb")
+            derived = at < last and models.method in DERIVED
             ends = residual_limits(analysis, at, alpha) if derived else ()
             limits, residual = (
                 _limits(models, at, model, alpha),
