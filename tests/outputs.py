@@ -6,6 +6,14 @@ from contextlib import closing
 
 from latentscale.study.jupyter import Kernels, NotebookError
 
+JUPYTEXT_HEADER = """\
+---
+jupytext:
+  text_representation: {extension: .md, format_name: myst}
+kernelspec: {name: python3, display_name: Python 3, language: python}
+---
+"""
+
 
 def chapter(code, title="A page"):
     """The source of a page with one cell."""

@@ -15,13 +15,11 @@ from latentscale.cli import main
 from latentscale.study import load_results, load_study
 from latentscale.study.runner import run_studies
 from latentscale.study.streams import stream
+from outputs import JUPYTEXT_HEADER
 
-NOTEBOOK = """\
----
-jupytext:
-  text_representation: {extension: .md, format_name: myst}
-kernelspec: {name: python3, display_name: Python 3, language: python}
----
+NOTEBOOK = (
+    JUPYTEXT_HEADER
+    + """\
 
 Some prose.
 
@@ -89,6 +87,7 @@ if signal("gap").exists():
 len(results)
 ```
 """
+)
 
 COMMAND = (sys.executable, "-m", "latentscale.cli")
 

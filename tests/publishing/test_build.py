@@ -7,15 +7,12 @@ from latentscale.errors import StudyError
 from latentscale.publishing.build import build_book
 from latentscale.publishing.sources import copy_sources
 from latentscale.study import project
-from outputs import shown
+from outputs import JUPYTEXT_HEADER, shown
 from tweaks import edit
 
-CHAPTER = """\
----
-jupytext:
-  text_representation: {extension: .md, format_name: myst}
-kernelspec: {name: python3, display_name: Python 3, language: python}
----
+CHAPTER = (
+    JUPYTEXT_HEADER
+    + """\
 # Front
 
 Prose, with {glue:text}`rows` rows.
@@ -32,6 +29,7 @@ results.to_csv(asset_path("rows.csv"))
 provenance("example")
 ```
 """
+)
 
 
 @pytest.fixture

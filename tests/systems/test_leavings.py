@@ -9,14 +9,12 @@ import pandas as pd
 
 import latentscale as ls
 from latentscale.publishing.sources import copy_sources
+from outputs import JUPYTEXT_HEADER
 
 APPLE_DOUBLE = b"\x00\x05\x16\x07\x00\x02\x00\x00Mac OS X \xff\xfe"
-CHAPTER = """\
----
-jupytext:
-  text_representation: {extension: .md, format_name: myst}
-kernelspec: {name: python3, display_name: Python 3, language: python}
----
+CHAPTER = (
+    JUPYTEXT_HEADER
+    + """\
 # Début
 
 ```{code-cell} ipython3
@@ -26,6 +24,7 @@ print("samples", load_study("example").select().replications)
 print("total", load_results("example")["estimate"].sum())
 ```
 """
+)
 
 
 def project(folder):
