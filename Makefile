@@ -1,7 +1,7 @@
 # make.py does the work, so that it is the same on systems without make.
 PYTHON ?= python3
 PROFILE ?= quick
-TASKS := book setup status lab from-lab test lint install constraints pins clean
+TASKS := book pdf setup status lab from-lab test lint install constraints pins clean
 
 .PHONY: $(TASKS)
 .NOTPARALLEL:

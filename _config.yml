@@ -1,7 +1,7 @@
 # Jupyter Book's settings. Build with `latentscale build`, which first runs the studies.
 title: latentscale
 author: The latentscale developers
-copyright: "2026"
+copyright: "2027"
 only_build_toc_files: true
 exclude_patterns: [conditions, "**.ipynb_checkpoints"]
 bibtex_bibfiles: [references.bib]
@@ -37,7 +37,7 @@ sphinx:
       - sphinx.ext.napoleon
       - sphinx.ext.viewcode
       - latentscale.publishing.downloads
-      - latentscale.publishing.table_index
+      - latentscale.publishing.search
     bibtex_reference_style: author_year
     myst_heading_anchors: 3
     html_domain_indices: false

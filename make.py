@@ -46,6 +46,7 @@ def tasks(profile: str, lab_options: list[str]) -> dict[str, tuple[str, list[lis
     return {
         "setup": ("book", []),
         "book": ("book", [build]),
+        "pdf": ("pdf", [[*build, "--pdf"]]),
         "status": ("book", [["latentscale", "status", "--profile", profile]]),
         "lab": ("lab", [["latentscale", "notebooks", "--profile", profile], lab]),
         "from-lab": ("book", [["latentscale", "notebooks", "--to-book"], build]),
@@ -153,7 +154,7 @@ def write_pins() -> int:
     venv = Path("build", "pins")
     subprocess.run([sys.executable, "-m", "venv", "--clear", str(venv)], check=True)
     # A later soupsieve refuses Python 3.11.0 to 3.11.4.
-    if status := run([*PIP, "--editable", ".[book,dev,lab]", "soupsieve<3", "uv"], venv):
+    if status := run([*PIP, "--editable", ".[book,dev,lab,pdf]", "soupsieve<3", "uv"], venv):
         return status
     unlisted = ["--exclude-editable", "--exclude", "pip", "--exclude", "setuptools"]
     listing = command(["pip", "list", "--format=freeze", *unlisted], venv)

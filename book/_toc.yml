@@ -6,60 +6,68 @@ parts:
       - file: foundations/latent-variable
       - file: foundations/estimation
 
-  - caption: Bauer and Sterba (2011)
+  - caption: Fitting ratings
     chapters:
       - file: bauer_sterba/design
       - file: bauer_sterba/fixed-effects
       - file: bauer_sterba/intervals
       - file: bauer_sterba/random-effects
       - file: bauer_sterba/verdicts
-      - file: bauer_sterba/explorer
-      - file: bauer_sterba/tweaks
 
-  - caption: Comparing nested models
+  - caption: Comparing models
     chapters:
-      - file: comparing/which-method
       - file: comparing/scale-problem
       - file: comparing/one-level
       - file: comparing/two-levels
-      - file: comparing/survey
       - file: comparing/head-to-head
+      - file: comparing/which-method
       - file: comparing/mediation
-      - file: comparing/groups
 
-  - caption: More levels
+  - caption: What replicated
     chapters:
+      - file: scorecard
+      - file: conclusion
+
+  - caption: Change the study
+    chapters:
+      - file: bauer_sterba/explorer
+      - file: bauer_sterba/tweaks
+      - file: running/own-study
+
+  - caption: Extensions
+    chapters:
+      - file: comparing/groups
+      - file: beyond/penalised
+      - file: beyond/few-clusters
+      - file: beyond/estimators
+      - file: beyond/open-questions
       - file: levels/three-levels
       - file: levels/crossed
 
-  - caption: Beyond the papers
+  - caption: Appendices
     chapters:
-      - file: beyond/few-clusters
-      - file: beyond/penalised
-      - file: beyond/estimators
-      - file: beyond/limitations
-      - file: beyond/advise
+      - file: appendices/glossary
+      - file: appendices/exhibits
+      - file: appendices/posterior
+      - file: appendices/bauer-sterba-errata
+      - file: appendices/veilahti-readings
+      - file: appendices/veilahti-tables
+      - file: appendices/veilahti-survey
+      - file: appendices/veilahti-claims
+      - file: appendices/impossible
+      - file: references
 
-  - caption: Scorecard
-    chapters:
-      - file: scorecard
-      - file: impossible
-      - file: bauer_sterba/errata
-
-  - caption: Your own data
+  - caption: Manual
     chapters:
       - file: guide/install
       - file: guide/own-data
       - file: guide/weighted-survey
+      - file: guide/advise
       - file: guide/files-and-formulas
       - file: guide/command-line
       - file: guide/other-packages
       - file: guide/limitations
-
-  - caption: Running studies
-    chapters:
       - file: running/notebooks
-      - file: running/own-study
       - file: running/cluster
       - file: running/status
 
@@ -78,4 +86,3 @@ parts:
           - file: reference/arrays
           - file: reference/equations
           - file: reference/errors
-      - file: references

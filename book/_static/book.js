@@ -1,23 +1,38 @@
-// Boxes that scroll sideways, notebooks that save from the disk, and the sidebar's place.
+// Tables that scroll, notebooks that save from the disk, search summaries, and the sidebar's place.
 (() => {
-  const WIDEST_LABELS = 0.5; // of the box: row labels beyond that scroll away at the left
+  const WIDEST_LABELS = 0.4; // of the box: wider row labels wrap more tightly
   const WORDY = 32; // characters, from which a cell would stack up one word to a line
 
+  // Row labels stay at the left while the rest of a table scrolls.
   function pinLabels(box) {
     const cells = [...box.querySelectorAll("tr > :is(th, :first-child)")];
     cells.forEach((cell) => cell.classList.remove("pinned"));
+    box.classList.remove("tight");
     const row = box.querySelector("tbody tr:has(td)");
     if (!row || !overflows(box)) return;
-    const origin = row.closest("table").getBoundingClientRect().left;
-    const edges = (cell) => ["left", "right"].map((side) => cell.getBoundingClientRect()[side] - origin);
-    const width = edges([...row.querySelectorAll("th")].pop() ?? row.cells[0])[1];
-    const hidden = Math.max(0, width - WIDEST_LABELS * box.clientWidth);
-    const places = cells.map(edges);
-    cells.forEach((cell, at) => {
-      if (places[at][1] > width + 1) return;
+    const table = row.closest("table"), last = [...row.querySelectorAll("th")].pop() ?? row.cells[0];
+    const edge = (cell, side) => cell.getBoundingClientRect()[side] - table.getBoundingClientRect().left;
+    box.classList.toggle("tight", edge(last, "right") > WIDEST_LABELS * box.clientWidth);
+    const width = edge(last, "right");
+    box.style.setProperty("--labels", `${width}px`);
+    const labels = cells.filter((cell) => edge(cell, "right") <= width + 1).map((cell) => [cell, edge(cell, "left")]);
+    for (const [cell, left] of labels) {
       cell.classList.add("pinned");
-      cell.style.left = `${places[at][0] - hidden}px`;
-    });
+      cell.style.left = `${left}px`;
+    }
+  }
+
+  // Column headings stay under the page's own header while a long table passes.
+  function holdHeadings() {
+    const bars = [...document.querySelectorAll(".bd-header, .bd-header-article")];
+    const top = Math.max(0, ...bars.map((bar) => bar.getBoundingClientRect().bottom));
+    for (const head of document.querySelectorAll("article thead")) {
+      const table = head.parentElement.getBoundingClientRect();
+      const shift = Math.min(top - table.top, table.height - 2 * head.offsetHeight);
+      const held = shift > 0 && table.height > innerHeight / 2;
+      head.classList.toggle("held", held);
+      head.style.translate = held ? `0 ${shift}px` : "";
+    }
   }
 
   const overflows = (box) => box.scrollWidth > box.clientWidth + 1;
@@ -60,6 +75,12 @@
       cell.classList.toggle("wordy", cell.textContent.length > WORDY && !cell.querySelector("div"));
     }
     document.querySelectorAll("article .cell_output pre").forEach((text) => text.classList.add("scroller"));
+    for (const cell of document.querySelectorAll("article th[colspan]:not(:has(span))")) {
+      const text = document.createElement("span"); // which book.css keeps in view
+      text.append(...cell.childNodes);
+      cell.append(text);
+    }
+    addEventListener("scroll", holdHeadings, { passive: true });
     const wide = document.querySelectorAll("article :is(table, div.math, .cell_output > img)");
     [...wide].filter((element) => !element.closest(".scroller")).forEach(wrap);
     document.querySelectorAll(".scroller").forEach(watch);
@@ -69,6 +90,11 @@
         click.preventDefault();
         window.downloadNotebook(link.href, link.pathname.split("/").pop());
       });
+    }
+
+    if (typeof Search !== "undefined") {
+      const toText = Search.htmlToText; // makes the summary of a search result
+      Search.htmlToText = (html, anchor) => toText(html.replace(/<details class="[^"]*\bhide\b.*?<\/details>/gs, ""), anchor);
     }
 
     const sidebar = document.querySelector(".bd-sidebar-primary");

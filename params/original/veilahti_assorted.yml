@@ -5,7 +5,10 @@ extends: veilahti_two_levels.yml
 seed: 20175
 
 factors:
+  contexts: [50]
   distribution: [assorted]
+
+grids: [{contexts: 50}]
 
 profiles:
   smoke: {replications: 2}

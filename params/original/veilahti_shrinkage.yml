@@ -14,7 +14,7 @@ settings:
   omitted: []
   redraws: 1
 
-estimators: [latent-fixed, latent-mixed, posterior]
+estimators: [latent-fixed, latent-mixed]
 
 profiles:
   smoke: {replications: 2, only: {context_size: [10, 20]}}

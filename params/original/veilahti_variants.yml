@@ -1,18 +1,30 @@
-# The constructions that Veilahti tried and set aside, against the simulation's own y*.
+# Veilahti's constructions, those that he set aside, and ours, against the simulation's own y*.
 title: Other ways to construct the latent propensity
 extends: veilahti_two_levels.yml
 seed: 20176
 
 factors:
+  contexts: [50]
   context_size: [60]
   distribution: [normal]
   link: [probit, logit]
 
+grids: [{contexts: 50}]
+
 settings:
+  varied: false
+  orthogonal: false
   redraws: 1
 
 estimators:
-  [true-latent, latent-fixed, latent-mixed, independent-error, fixed-effects, weighted-fixed, weighted-mixed]
+  - true-latent
+  - latent-fixed
+  - latent-mixed
+  - posterior
+  - independent-error
+  - fixed-effects
+  - weighted-fixed
+  - weighted-mixed
 
 profiles:
   smoke: {replications: 2}

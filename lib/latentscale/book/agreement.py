@@ -6,7 +6,7 @@ from matplotlib.figure import Figure
 
 from latentscale import plotting
 from latentscale.book.display import number, show_figure
-from latentscale.book.looks import finished
+from latentscale.book.looks import capital, finished
 from latentscale.book.scoring import tally
 
 _LOOKS = {
@@ -35,7 +35,7 @@ def gap_figure(rows: pd.DataFrame) -> Figure | None:
             style = {"color": colour, "marker": marker, "s": 12, "alpha": 0.7, "linewidth": 0}
             axes.scatter(gap[chosen], height[chosen], label=verdict, **style)
     axes.set_yticks(range(len(names)), names)
-    axes.set(ylim=(len(names) - 0.5, -0.5), xlabel="(ours − published) ÷ band")
+    axes.set(ylim=(len(names) - 0.5, -0.5), xlabel="(ours − published) ÷ tolerance")
     axes.xaxis.set_major_formatter(lambda value, _: number(value, 0))
     return finished(figure)
 
@@ -55,6 +55,31 @@ def totals_figure(rows: pd.DataFrame) -> Figure:
     axes.invert_yaxis()
     axes.grid(visible=False)
     return finished(figure)
+
+
+def show_pairs(rows: pd.DataFrame, table: str) -> None:
+    """Plot each published mean and SD beside ours, on a labelled line. SDs are on a log axis."""
+    rows = rows[rows["ours"].notna()].assign(name=rows["entry"].str.rpartition(":")[0])
+    names = list(rows["name"].unique())
+    if not names:
+        return
+    figure, (axes,) = plotting.panels(1, 2, height=1.2 + 0.24 * len(names), sharey=True)
+    for panel, (statistic, title) in zip(axes, (("mean", "Mean"), ("sd", "SD")), strict=True):
+        own = rows[rows["statistic"] == statistic]
+        heights = own["name"].map(names.index)
+        panel.hlines(heights, own["published"], own["ours"], plotting.GREY, linewidth=1)
+        panel.plot(own["published"], heights, "x", color=plotting.INK, label="Published")
+        panel.plot(own["ours"], heights, "o", color=plotting.BLUE, markersize=4, label="Ours")
+        panel.set_xlabel(f"{title}, %")
+    axes[0].set_yticks(range(len(names)), map(capital, names), fontsize=7.5)
+    axes[0].set_ylim(len(names) - 0.5, -0.5)
+    axes[1].set_xscale("log")
+    axes[1].xaxis.set_major_formatter("{x:g}")
+    show_figure(
+        finished(figure),
+        f"The numbers of {table}, published and ours. The SDs' axis is logarithmic.",
+        "For each row of the table, a cross for the published number joined to a dot for ours.",
+    )
 
 
 def show_against_published(rows: pd.DataFrame, tables: str) -> None:

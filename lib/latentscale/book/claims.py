@@ -1,6 +1,7 @@
 """Claims that a study's results can support, contradict or leave open."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -36,12 +37,11 @@ class Evidence(NamedTuple):
         return cls(unit * row[measure], unit * row[f"{measure}_mcse"], n, whole)
 
     def __format__(self, spec: str) -> str:
-        """With a spec of ".2f", as "1.23 ± 0.04"; with one decimal if there is none."""
+        """For a sentence, without the error: to a spec such as ".2f", or else to what is known."""
         if math.isnan(self.value):
             return _ABSENT
-        digits = int(spec.strip(".f") or 1)
-        digits += 0 < self.mcse < 0.5 * 10.0**-digits  # so that the error does not read as zero
-        return with_error(self.value, self.mcse or math.nan, digits).replace(" ", "\N{NBSP}")
+        fine = abs(self.value) < 3 and self.mcse < 0.3
+        return number(self.value, int(spec.strip(".f") or fine))
 
     @classmethod
     def exact(cls, value: float, n: int = 1) -> "Evidence":
@@ -68,6 +68,10 @@ class Evidence(NamedTuple):
 
     def shifted(self, by: float) -> "Evidence":
         return Evidence(self.value + by, self.mcse, self.n)
+
+    def saving(self) -> "Evidence":
+        """The percentage by which a ratio falls short of 1."""
+        return Evidence(100 * (1 - self.value), 100 * self.mcse, self.n)
 
     def size(self) -> "Evidence":
         """The absolute value."""
@@ -104,11 +108,42 @@ def finding(text: str, *claims: Claim) -> None:
     elif not doubtful:
         say(text)
     for claim in doubtful:
-        value, _, n, _ = found = claim.evidence
+        value, mcse, n, _ = claim.evidence
         digits = 1 if abs(value) >= 3 else 2 if abs(value) >= 0.1 else 4
         count = f", from {n:,} values" if n > 1 else ""
-        figure = "" if math.isnan(value) else f" The {claim.measure} is {found:.{digits}f}{count}."
+        found = with_error(value, mcse or math.nan, digits)
+        figure = "" if math.isnan(value) else f" The {claim.measure} is {found}{count}."
         say(f"*{_DOUBTS[claim.verdict]}: {claim.statement}*{figure}")
+
+
+class Verdict(NamedTuple):
+    """What a paper says, our `judgement` and what we `found`, and the claims behind both."""
+
+    statement: str
+    judgement: str
+    found: str
+    claims: Sequence[Claim]
+
+    @property
+    def doubt(self) -> str:
+        """Why the judgement cannot be given. Empty if it can."""
+        verdicts = {claim.verdict for claim in self.claims}
+        verdicts |= {"not tested"} if _ABSENT in self.found else set()
+        return next((words for name, words in _DOUBTS.items() if name in verdicts), "")
+
+
+def show_verdicts(verdicts: Sequence[Verdict], *, brief: bool = False) -> None:
+    """Show a paper's claims beside our judgements and, unless `brief`, their grounds."""
+    lines = ["| The paper says | We find |", "|---|---|"]
+    for one in verdicts:
+        ours = f"**{one.judgement}.**" + ("" if brief else f" {one.found}")
+        lines.append(f"| {one.statement} | {f'*{one.doubt}.*' if one.doubt else ours} |")
+    say("\n".join(lines))
+
+
+def near(statement: str, evidence: Evidence, within: float, of: float = 0.0) -> Claim:
+    """That a figure lies `within` some distance `of` a value."""
+    return Claim(statement, f"distance from {of:g}", evidence.shifted(-of).size(), "<", within)
 
 
 def overall(claims: list[Claim]) -> str:
@@ -129,7 +164,7 @@ def show_claims(claims: list[Claim], name: str) -> None:
         digits = 3 if "MSE" in claim.measure else 1
         needed = f"{'under' if claim.relation == '<' else 'over'} {number(claim.limit, 0)}"
         ours = with_error(value, mcse, digits)
-        rows.append((claim.statement, claim.verdict, claim.measure, needed, ours, n))
-    columns = ["Claim", "Verdict", "Measure", "Holds if", "Ours", "Samples"]
+        rows.append((claim.statement, claim.verdict, f"{claim.measure} is {needed}", ours, n))
+    columns = ["Claim", "Verdict", "Holds if", "Ours", "Samples"]
     caption = f"{name} is {overall(claims)}. Ours is given ± its Monte Carlo error."
     show_table(pd.DataFrame(rows, columns=columns).set_index("Claim").rename_axis(None), caption)

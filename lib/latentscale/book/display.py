@@ -180,7 +180,7 @@ def _cell_html(text: str) -> str:
     """Words are set left, and may wrap if they are many."""
     if not re.search("[a-z]{3}", text):
         return escape(text)
-    room = ";white-space:normal;min-width:14em" if len(text) > _LONG_TEXT else ""
+    room = ";white-space:normal;min-width:var(--wordy,11em)" if len(text) > _LONG_TEXT else ""
     return f'<div style="text-align:left{room}">{escape(text)}</div>'
 
 

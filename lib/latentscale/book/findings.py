@@ -11,9 +11,8 @@ import pandas as pd
 
 from latentscale.book.changes import show_changes
 from latentscale.book.claims import Evidence
-from latentscale.book.display import show_table
-from latentscale.book.looks import YOURS, label
-from latentscale.book.wording import SHARES, figures_of, heading, in_layout
+from latentscale.book.looks import YOURS
+from latentscale.book.wording import SHARES
 from latentscale.book.yours import CHANGE, Yours, beside, changewise, marked
 from latentscale.simulation.bauer_sterba import FIXED_EFFECTS
 from latentscale.study import load_results, load_study
@@ -27,7 +26,7 @@ TOLERABLE_BIAS = 0.10
 
 
 TARGETS = {
-    "Fixed effects": FIXED_EFFECTS,
+    "Coefficients": FIXED_EFFECTS,
     "Intercept SD": ("sqrt_tau00",),
     "Slope SD": ("sqrt_tau11",),
 }
@@ -123,6 +122,13 @@ class Summarised:
         ).iloc[0]
         return Evidence.of(row, measure, 100 if measure in SHARES else 1)
 
+    def mse_over(
+        self, pair: tuple[str, str], parameters: str | Sequence[str], where: str = "", **levels: Any
+    ) -> Evidence:
+        """The first estimator's MSE over the second's, with an error that is on the large side."""
+        first, second = (self.evidence("mse", parameters, name, where, **levels) for name in pair)
+        return first.over(second)
+
     def bias(self, estimator: str, where: str = "", **levels: Any) -> Evidence:
         """Of the fixed effects, in percent."""
         return self.evidence("relative_bias", FIXED_EFFECTS, estimator, where, **levels)
@@ -159,24 +165,6 @@ class Findings(Summarised):
     @cached_property
     def your_summary(self) -> pd.DataFrame:
         return summarise_yours(self.yours(), self.factors)
-
-    def show_levels(
-        self,
-        subject: str,
-        measure: str = "relative_bias",
-        parameters: Sequence[str] = FIXED_EFFECTS,
-    ) -> None:
-        """Show a folded table of one measure at every level of every factor, and `show_yours`."""
-        parts = [
-            rows.assign(factor=heading(name), level=rows[name].astype(str))
-            for name in self.factors
-            for rows in [self.measures([name], parameters)]
-        ]
-        cells = pd.concat(parts).assign(text=lambda rows: figures_of(rows, measure))
-        table = in_layout(cells, ["factor", "level"], ["estimator"]).rename(columns=label)
-        caption = "At each level, averaged over the other factors, ± its Monte Carlo error."
-        show_table(table, caption, folded=f"{subject}, level by level")
-        self.show_yours(subject, measure, parameters)
 
 
 def summarise_yours(rows: pd.DataFrame, factors: Sequence[str]) -> pd.DataFrame:

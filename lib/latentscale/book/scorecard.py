@@ -50,11 +50,11 @@ def show_totals(rows: pd.DataFrame) -> None:
 
 
 def bands_table() -> pd.DataFrame:
-    """The band of each kind of number, in words."""
+    """The tolerance for each kind of number, in words."""
     widths = {}
     for band in BANDS.values():
         parts = [f"within {band.absolute:g}"] * bool(band.absolute)
-        parts += [f"within {band.relative:.0%} of print"] * bool(band.relative)
+        parts += [f"within {band.relative:.0%}"] * bool(band.relative)
         widths[band.numbers] = (
             ", or ".join(parts) + " if that is more" * (len(parts) > 1) or "exact"
         )
@@ -97,13 +97,11 @@ def _show_folded(summary: str, rows: pd.DataFrame, reasons: bool = False) -> Non
                 "Entry": f"{row.table}: {row.entry}",
                 "Published": row.relation.strip("=") + number(row.published, digits - 1),
                 "Ours": with_error(row.ours, row.mcse or np.nan, digits),
-                "Gap": number(row.difference, digits, sign=True),
-                "Band": number(row.band, digits),
-                "Chance": number(row.chance, digits),
+                "Tolerance": number(row.band, digits),
                 "Count": row.n,
-                "Verdict": row.verdict,
             }
-            | ({"Reason": row.reason} if reasons else {})
+            | ({"Reason": row.reason} if reasons else {"Verdict": row.verdict})
         )
     caption = "Ours is given ± its Monte Carlo error, and rests on the count of fits shown."
-    show_table(pd.DataFrame(lines), caption, index=False, folded=summary)
+    table = pd.DataFrame(lines).set_index("Entry")
+    show_table(table.rename_axis(None), caption, folded=summary)

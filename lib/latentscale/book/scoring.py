@@ -9,7 +9,7 @@ from latentscale.book.display import in_words
 
 
 class Band(NamedTuple):
-    """How far from print still counts as close: the larger of two distances."""
+    """A tolerance: how far from a published number is still close. The larger distance counts."""
 
     numbers: str
     absolute: float = 0.0
@@ -31,7 +31,8 @@ WIDEST = Band("Any number", 0.05, 0.25)
 """A band is never wider than this, nor narrower than the rounding of print."""
 
 STANDARD_ERRORS = 3.0
-"""Half-width of the allowance for chance. Of 1,000 true matches, about 3 fall outside it."""
+"""By which a gap must pass the tolerance. Counted from zero, they would let hundreds of numbers
+raise a false alarm in most runs; `benchmarks/false_alarms.py` measures how rare one now is."""
 
 VERDICTS = ("reproduced", "inconclusive", "differs", "misprint", "impossible", "not comparable")
 
@@ -39,7 +40,7 @@ MARKS = {"inconclusive": "?", "differs": "≠", "misprint": "†", "impossible":
 """What stands beside a published number in a chapter's table."""
 
 _MEANINGS = {
-    "inconclusive": "if we cannot tell",
+    "inconclusive": "if chance could explain the gap or hide one",
     "differs": "if ours differs",
     "misprint": "if it is a misprint",
     "impossible": "if it is impossible",
@@ -61,9 +62,9 @@ def score(entries: pd.DataFrame, *, paper: str, table: str) -> pd.DataFrame:
     """`entries` with the scorecard's `COLUMNS` added.
 
     An entry is *reproduced* when it lies within its `band`, and our error is at most half of that.
-    It *differs* when it lies outside both the band and `chance`: half a unit of the last printed
-    digit plus `STANDARD_ERRORS` errors of the difference. Otherwise it is *inconclusive*. On the
-    right side of a printed bound, the `difference` is zero.
+    It *differs* when it lies outside `chance`: the band plus `STANDARD_ERRORS` errors of the
+    difference. Otherwise it is *inconclusive*. On the right side of a printed bound, the
+    `difference` is zero.
 
     Parameters
     ----------
@@ -83,10 +84,9 @@ def score(entries: pd.DataFrame, *, paper: str, table: str) -> pd.DataFrame:
         - `misprint`, `impossible`: what shows the number to be wrong, whatever our results.
     """
     ours, published, mcse = entries["ours"], entries["value"], entries["mcse"]
-    rounding = 0.5 * 10.0 ** -entries["decimals"]
     difference = gap(ours, published, entries["relation"])
     band = band_of(entries)
-    chance = rounding + STANDARD_ERRORS * np.hypot(mcse, entries["published_mcse"])
+    chance = band + STANDARD_ERRORS * np.hypot(mcse, entries["published_mcse"])
     close = difference.abs() <= band + 1e-12
     inside_bound = (ours - published - difference).abs()
     cause, withheld, misprint, impossible = (

@@ -129,6 +129,7 @@ def build(
     workers: Workers = None,
     scheduler: Scheduler = None,
     results: Results = None,
+    pdf: Annotated[bool, typer.Option("--pdf", help="Also print it to _build/book.pdf.")] = False,
 ) -> None:
     """Run what is missing, then build the book in _build/html."""
     from latentscale.study.project import require_book_extra
@@ -137,11 +138,17 @@ def build(
     from latentscale.publishing.build import build_book
     from latentscale.publishing.pages import book_root
 
+    if pdf and chapter:
+        raise StudyError("--pdf prints the whole book, so it cannot go with --chapter")
     with _resumable():
         page = build_book(
             profile, chapter or (), results=results, workers=workers, scheduler=scheduler
         )
     print(f"The book is at {page}")
+    if pdf:
+        from latentscale.publishing.pdf import write_pdf
+
+        print(f"The PDF is at {write_pdf(book_root(), profile)}")
     if (folder := book_root() / _NOTEBOOKS).is_dir():
         from latentscale.publishing.lab import Lab
 

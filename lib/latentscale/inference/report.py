@@ -176,7 +176,11 @@ def _tables(
     limits, full = full[-2:], full + ["fmi"] * bool(fit.imputations)
     parts = dict(iter(tidy.set_index("term").groupby("component")))
     if "fixed" in parts:
-        yield "Coefficients", formatted(parts["fixed"][full], alpha)
+        table = formatted(parts["fixed"][full], alpha)
+        if "df" in table:  # Satterthwaite's can pass the number of rows, which would only puzzle
+            rows = min(fit.nobs, 9999)
+            table["df"] = table["df"].mask(parts["fixed"]["df"] > rows, f">{rows:.0f}")
+        yield "Coefficients", table
     if fit.link == "logit" and len(ratios := odds_ratios(fit, alpha)):
         yield "Odds ratios", formatted(ratios, alpha)
     if "nominal" in parts:

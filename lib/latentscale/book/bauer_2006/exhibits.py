@@ -9,20 +9,18 @@ from matplotlib.ticker import PercentFormatter
 
 from latentscale.book.bauer_2006.scores import FITS, SYMBOLS
 from latentscale.book.bauer_2006.study import Example
-from latentscale.book.display import number, show_table, with_error
+from latentscale.book.display import number, with_error
 from latentscale.book.looks import (
-    YOURS,
     capital,
     draw,
     finished,
-    label,
     looks,
     original,
     reference_line,
 )
 from latentscale.book.scoring import marks
-from latentscale.book.wording import figures_of, heading, in_layout
-from latentscale.plotting import BLUE, GREEN, GREY, INK, ORANGE, SKY, panels
+from latentscale.book.wording import in_layout
+from latentscale.plotting import BLUE, GREEN, GREY, ORANGE, panels
 
 SCALES = {"fitted": "As fitted", "standardised": "Rescaled"}
 
@@ -71,25 +69,6 @@ def _names(entries: pd.DataFrame) -> pd.Series:
     return "Model " + entries["model"].astype(str) + ", " + entries["parameter"].map(SYMBOLS)
 
 
-def bands_figure(entries: pd.DataFrame) -> Figure:
-    """Each printed number against the range in which single samples fall."""
-    fits = list(FITS)[:3]
-    figure, axes = panels(1, len(fits), height=4.2, sharey=True)
-    for panel, fit in zip(axes[0], fits, strict=True):
-        rows = entries[entries["fit"] == fit]
-        names = _names(rows)
-        low, width = rows["bias"] - 2 * rows["sd"], 4 * rows["sd"]
-        panel.use_sticky_edges = False
-        panel.barh(names, width, 0.5, low, color=SKY, label="Our samples: mean ± 2 SD")
-        printed = rows["value"] - rows["truth"]
-        panel.errorbar(printed, names, xerr=0.005, fmt="x", color=INK, label="Published")
-        panel.axvline(0, color=INK, linewidth=0.8)
-        panel.set_title(FITS[fit])
-        panel.locator_params(axis="x", nbins=4)
-    axes[0, 0].invert_yaxis()
-    return finished(figure, "Estimate minus the population value")
-
-
 def bias_figure(summary: pd.DataFrame, factor: str, xlabel: str, parameters: list[str]) -> Figure:
     """Relative bias with two Monte Carlo errors: a row per parameter, a column per scale."""
     figure, axes = panels(
@@ -117,18 +96,3 @@ def basis(summary: pd.DataFrame) -> str:
         f"Each point has {fits['attempts'].max()} samples, and bars span ±2 Monte Carlo errors. "
         + (f"{failed} of {fits['attempts'].sum():,} fits failed." if failed else "No fit failed.")
     )
-
-
-def show_biases(summary: pd.DataFrame, factor: str) -> None:
-    """Show a folded table of the numbers in a `bias_figure`."""
-    cells = summary.assign(
-        text=figures_of(summary, "relative_bias"),
-        estimator=summary["estimator"].astype(str).map(label),
-        parameter=summary["parameter"].astype(str).map(SYMBOLS),
-        scale=summary["scale"].astype(str).map(SCALES),
-    )
-    table = in_layout(
-        cells, [YOURS] * (YOURS in cells) + [factor, "estimator"], ["scale", "parameter"]
-    )
-    caption = f"The bias by {heading(factor).lower()}, ± its Monte Carlo error."
-    show_table(table, caption, folded="The figure's numbers")

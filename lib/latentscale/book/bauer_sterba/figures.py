@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 import seaborn as sns
 from matplotlib.axes import Axes
+from matplotlib.collections import PolyCollection
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import LogLocator, PercentFormatter
@@ -42,7 +43,6 @@ _AXES = {  # a measure's axis label, ideal value and shaded band
     "relative_se_bias": ("Bias of the standard errors", 0.0, TOLERABLE_BIAS),
     "coverage": ("Coverage of 95% intervals", 0.95, 0.025),
 }
-_OUTLYING = 2.0  # an MSE this many times the next largest in its panel runs off the scale
 
 
 def category_distributions(results: Results) -> Figure:
@@ -96,7 +96,7 @@ def bias_by_shape(points: pd.DataFrame) -> Figure:
 def by_categories(
     results: Results, measure: str, down: str = "cluster_size"
 ) -> tuple[Figure, pd.DataFrame]:
-    """Figures 3 and 5 and their points: a measure of the fixed effects, linear model left out.
+    """Figure 3 and its points: a measure of the fixed effects, with the linear model left out.
 
     Panels run across the sizes of the variances, and `down` a factor or "parameter".
     """
@@ -105,16 +105,35 @@ def by_categories(
     figure, cells = _grid(points, down, 1.6, sharex=True, sharey=True)
     styles = looks(points["estimator"])
     for panel, cell in cells:
-        for place, (name, look) in enumerate(styles.items()):
-            line = cell[cell["estimator"] == name]
-            nudge = 0.12 * (place - (len(styles) - 1) / 2)  # keeps the bars apart
-            draw(panel, line["categories"] + nudge, line, measure, look)
+        _draw_lines(panel, cell, measure, styles)
     _label_axes(figure, points, measure)
     return finished(figure), points
 
 
-def mse_lines(results: Results, parameters: Sequence[str]) -> tuple[Figure | None, pd.DataFrame]:
-    """Figures 4, 6 and 7 and their lines: MSE, split by a marker into squared bias and variance."""
+def standard_errors(results: Results) -> tuple[Figure, pd.DataFrame]:
+    """Figure 5 and its points, pooled over the variances, with the paper's exception marked."""
+    points = results.beside(["cluster_size", "categories"], estimator=results.logistic)
+    sizes, styles = points.groupby("cluster_size", observed=True), looks(points["estimator"])
+    figure, (axes,) = panels(1, len(sizes), height=3.2, sharey=True)
+    for panel, (size, cell) in zip(axes, sizes, strict=True):
+        _draw_lines(panel, cell, "relative_se_bias", styles)
+        panel.set_title(f"Clusters of {size}")
+        for point in select(
+            original(cell), estimator=ML, cluster_size=5, categories=2
+        ).itertuples():
+            panel.annotate(
+                "The paper finds\nML biased here",
+                (2.06, point.relative_se_bias),
+                (0.3, 0.07),
+                textcoords="axes fraction",
+                arrowprops={"arrowstyle": "->", "color": INK},
+            )
+    _label_axes(figure, points, "relative_se_bias")
+    return finished(figure), points
+
+
+def mse_bars(results: Results, parameters: Sequence[str]) -> tuple[Figure | None, pd.DataFrame]:
+    """Figures 4, 6 and 7 and their bars: the MSE, stacked from squared bias and variance."""
     by = [*(name for name in FACTORS if name != "shape"), "estimator"]
     points = results.beside(by, parameters, estimator=results.logistic).dropna(subset="mse")
     if points.empty:
@@ -127,17 +146,17 @@ def mse_lines(results: Results, parameters: Sequence[str]) -> tuple[Figure | Non
     # Each estimator, and each change that the axes do not show, has a place beside the others.
     changes = pd.factorize(marks.astype(str).replace(YOURS, ""))[0]
     places = changes * len(styles) + points["estimator"].astype(str).map(list(styles).index)
-    points["x"] += 0.76 * ((places + 0.5) / (len(styles) * (changes.max() + 1)) - 0.5)
-    figure, cells = _grid(points, "clusters", 2.0)
+    width = 0.84 / (len(styles) * (changes.max() + 1))
+    points["x"] += (places + 0.5) * width - 0.42
+    figure, cells = _grid(points, "clusters", 1.85)
     for panel, cell in cells:
-        top = _top_of_scale(cell)
         for name, look in styles.items():
             lines = cell[cell["estimator"] == name]
             for chosen, style in series(panel, lines, look):
-                _draw_split(panel, lines[chosen], style, top)
+                _draw_stack(panel, lines[chosen], style, width)
         panel.set(
             xlim=(-0.8, starts[-1] + len(counts) - 0.2),
-            ylim=(-0.03 * top, top),
+            ylim=(0, 1.12 * cell["mse"].max()),
         )
         panel.set_xticks(np.add.outer(starts, range(len(counts))).ravel(), counts * len(sizes))
         panel.set_xticks(
@@ -149,7 +168,7 @@ def mse_lines(results: Results, parameters: Sequence[str]) -> tuple[Figure | Non
     return finished(
         figure,
         "Number of categories, within cluster size",
-        "MSE: squared bias below the marker, variance above",
+        "MSE: squared bias (dark) and variance (pale)",
     ), points
 
 
@@ -172,13 +191,13 @@ def threshold_bias(results: Results) -> tuple[Figure | None, pd.DataFrame]:
 
 
 def mse_captions(lines: pd.DataFrame, figure: str, subject: str) -> tuple[str, str]:
-    """The caption and the alt text of one of the figures of `mse_lines`."""
+    """The caption and the alt text of one of the figures of `mse_bars`."""
     caption = (
         f"{figure}. Mean squared error of {subject}, by number of clusters (rows) and variances "
-        "(columns), averaged over shapes. The pale band at a line's top is ±1 Monte Carlo error. "
-        f"An arrow gives the height of a line that runs off its scale. {fits_behind(lines)}"
+        "(columns), averaged over shapes. A shorter bar is better, and each panel has its own "
+        f"scale. Whiskers span one Monte Carlo error each way. {fits_behind(lines, 'bar')}"
     )
-    alt = "A grid of panels of vertical lines, one per estimator, cluster size and category count."
+    alt = "A grid of panels of stacked bars, one per estimator, cluster size and category count."
     return caption, f"{alt} {describe(lines, 'mse', '.3f')}"
 
 
@@ -221,20 +240,25 @@ def _label_axes(figure: Figure, points: pd.DataFrame, measure: str) -> None:
     figure.supylabel(title)
 
 
-def _top_of_scale(cell: pd.DataFrame) -> float:
-    *_, second, first = [0.0, *np.sort(cell["mse"])]
-    return 1.3 * second if 0 < _OUTLYING * second < first else 1.12 * first
+def _draw_lines(panel: Axes, cell: pd.DataFrame, measure: str, styles: dict[str, Look]) -> None:
+    for place, (name, look) in enumerate(styles.items()):
+        line = cell[cell["estimator"] == name]
+        nudge = 0.12 * (place - (len(styles) - 1) / 2)  # keeps the bars apart
+        draw(panel, line["categories"] + nudge, line, measure, look)
 
 
-def _draw_split(panel: Axes, lines: pd.DataFrame, style: dict, top: float) -> None:
-    x, error, colour = lines["x"], lines["mse_mcse"], style["color"]
-    shared = {"color": colour, "gid": style.get("gid")}
-    panel.vlines(x, lines["mse"] - error, lines["mse"] + error, lw=4, alpha=0.2, **shared)
-    panel.vlines(x, 0, lines["mse"], lw=style.get("linewidth", 1.7), **shared)
-    style = style | {"linestyle": "", "markersize": 2.5}
-    panel.plot(x, lines["squared_bias"], **style)
-    for line in lines[lines["mse"] > top].itertuples():
-        panel.text(line.x, top, f" ↑ {line.mse:.2f}", color=colour, va="top", fontsize="small")
+def _draw_stack(panel: Axes, bars: pd.DataFrame, style: dict, width: float) -> None:
+    """A reader's bars are hollow. Collections are far quicker to draw than `bar`'s patches."""
+    x, top, colour = bars["x"], bars["mse"], style["color"]
+    pale = {"facecolor": "white", "linewidth": 0.6} if "gid" in style else {"alpha": 0.35}
+    for heights, look in ((top, pale), (bars["squared_bias"], {"label": style.get("label")})):
+        corners = [
+            [(left, 0), (left, height), (left + width, height), (left + width, 0)]
+            for left, height in zip(x - width / 2, heights, strict=True)
+        ]
+        plain = {"facecolor": colour, "edgecolor": colour, "linewidth": 0}
+        panel.add_collection(PolyCollection(corners, **plain | look))
+    panel.vlines(x, top - bars["mse_mcse"], top + bars["mse_mcse"], colour, linewidth=0.7)
 
 
 def mse_against_ml(results: Results, parameters: Sequence[str]) -> Figure:

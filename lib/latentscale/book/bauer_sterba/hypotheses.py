@@ -1,4 +1,4 @@
-"""The paper's four hypotheses and its recommendations, as claims that the results can fail."""
+"""The paper's four hypotheses, as claims that the results can fail."""
 
 from latentscale.book.bauer_sterba.results import SPREADS
 from latentscale.book.claims import Claim, Evidence
@@ -36,7 +36,7 @@ class Claims:
             self._within("Nearly unbiased with 100 or more clusters", ML, many, limit=5),
             self._winner("More accurate than PQL there", ML, many),
             self._winner("Less accurate than PQL with 50 or fewer", PQL, few),
-            Claim(low, "bias, %", rich, "<"),
+            Claim(low, "the bias in %", rich, "<"),
             _lower("It is lower than with fewer categories", rich, poor),
         ]
 
@@ -46,7 +46,7 @@ class Claims:
         variances = (self._bias(PQL, f"random_effect_size == '{s}'") for s in ("large", "small"))
         sizes = (self._bias(PQL, f"cluster_size {size}") for size in ("<= 5", ">= 20"))
         return [
-            Claim("PQL's fixed effects are too small", "bias, %", fixed, "<"),
+            Claim("PQL's fixed effects are too small", "the bias in %", fixed, "<"),
             _lower("More so with large variances than small", *variances),
             _lower("More so with clusters of 5 than of 20", *sizes),
             _lower("The random effects' SDs suffer more", self._bias(PQL, _ALL, SPREADS), fixed),
@@ -58,37 +58,11 @@ class Claims:
         hardest = "categories >= 7 and cluster_size <= 5"
         less = "PQL is less attenuated with 5 or more categories than with 2"
         return [
-            Claim(less, "difference in bias, %", gain, ">"),
+            Claim(less, "the difference in bias", gain, ">"),
             self._within(
                 "With 7 categories its bias is tolerable even in clusters of 5", PQL, hardest
             ),
             self._winner("There it is more accurate than ML", PQL, hardest),
-        ]
-
-    def recommendations(self) -> list[Claim]:
-        """The advice of the paper's closing section."""
-        linear = self._bias(LINEAR, _ALL).size().minus(self._bias(PQL, _ALL).size())
-        cut = self._mse(ML, "categories == 2").minus(self._mse(ML, "categories >= 5"))
-        avoid = "Avoid the linear model: it is more biased even than PQL"
-        keep = "Do not dichotomise: 2 categories are less accurate than 5 or more"
-        return [
-            Claim(avoid, "difference in size of bias, %", linear, ">"),
-            self._winner(
-                "Use ML with many small clusters, 2 or 3 categories and medium or large variances",
-                ML,
-                "clusters >= 100 and cluster_size <= 5 and categories <= 3 "
-                "and random_effect_size in ['medium', 'large']",
-            ),
-            self._winner(
-                "With 50 clusters or fewer PQL is more accurate, even with 2 or 3 categories",
-                PQL,
-                "clusters <= 50 and categories <= 3",
-            ),
-            self._within("PQL's bias is tolerable with clusters of 20", PQL, "cluster_size >= 20"),
-            self._within(
-                "PQL's bias is tolerable with 5 or more categories", PQL, "categories >= 5"
-            ),
-            Claim(keep, "difference in ML's MSE", cut, ">"),
         ]
 
     def _within(
@@ -96,13 +70,13 @@ class Claims:
     ) -> Claim:
         """That the size of an estimator's bias is under a limit, or over it."""
         return Claim(
-            statement, "size of the bias, %", self._bias(estimator, where).size(), relation, limit
+            statement, "the bias's size in %", self._bias(estimator, where).size(), relation, limit
         )
 
     def _winner(self, statement: str, estimator: str, where: str) -> Claim:
         """That this one of ML and PQL has the lower MSE."""
         gap = self._mse(ML, where).minus(self._mse(PQL, where))
-        return Claim(statement, "ML's MSE less PQL's", gap, "<" if estimator == ML else ">")
+        return Claim(statement, "ML's MSE minus PQL's", gap, "<" if estimator == ML else ">")
 
     def _bias(
         self, estimator: str, where: str, parameters: tuple[str, ...] = FIXED_EFFECTS
@@ -114,4 +88,4 @@ class Claims:
 
 
 def _lower(statement: str, first: Evidence, second: Evidence) -> Claim:
-    return Claim(statement, "difference in bias, %", first.minus(second), "<")
+    return Claim(statement, "the difference in bias", first.minus(second), "<")

@@ -67,7 +67,7 @@ def _errors(rows: pd.DataFrame, whose: str) -> str:
 
 def _beside_print(rows: pd.DataFrame) -> pd.DataFrame:
     printed = rows["relation"].replace("=", "") + rows["published"].map(number) + marks(rows)
-    lines = {"ours": rows["ours"].map(number), "published": printed}
+    lines = {"published": printed, "ours": rows["ours"].map(number)}
     both = pd.concat(rows.assign(text=text, source=name) for name, text in lines.items())
     return both.sort_index(kind="stable").rename(columns={"population_value": "truth"})
 
@@ -117,16 +117,19 @@ def _dispersions(summary: pd.DataFrame, table: int) -> pd.DataFrame:
 
 
 def _dispersion_layout(rows: pd.DataFrame, table: int) -> pd.DataFrame:
-    """A column is a true SD, so that a level whose values have changed gets a new one."""
-    side = [*scores.DISPERSION_TABLES[table][1], "source"]
-    sizes = rows["random_effect_size"].astype(str).map(variance_heading)
-    rows = rows.assign(size=sizes + rows["truth"].map(": true SD {:.2f}".format))
-    keys = [*side, "size", "estimator"]
+    """A block of rows is a true SD, so that a level whose values have changed gets a new one."""
+    side = scores.DISPERSION_TABLES[table][1]
+    sizes = rows["random_effect_size"].astype(str).str.capitalize()
+    yours = ~rows["source"].isin(["ours", "published"])
+    blocks = sizes + rows["truth"].map(", true SD {:.2f}".format)
+    blocks += (", " + rows["source"]).where(yours, "")
+    rows = rows.assign(variances=blocks, source=rows["source"].mask(yours, "ours"))
+    keys = ["variances", *side, "estimator", "source"]
     sds = rows[rows["statistic"] == "sd"].set_index(keys)["text"].str.removeprefix("0")
     means = rows[rows["statistic"] == "mean"].join(sds.rename("spread"), on=keys)
     means["text"] += (" (" + means["spread"] + ")").where(means["spread"] != MISSING, "")
-    means = means.sort_values(side[:-1], kind="stable")
-    return grouped(spread(means, side, {"size": str, "estimator": label}), axis=1)
+    layout = spread(means, ["variances", *side], {"estimator": label, "source": capital})
+    return grouped(grouped(layout), axis=1).rename_axis(index=["Variances", *map(heading, side)])
 
 
 def _effect_size_layout(rows: pd.DataFrame, table: int) -> pd.DataFrame:

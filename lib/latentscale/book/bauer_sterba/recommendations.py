@@ -49,7 +49,7 @@ def assess(summary: pd.DataFrame, estimators: Sequence[str], rule: Criteria = RU
     `relative_rmse`, the combined `loss` (each with its `_mcse`), `n`, `loss_ratio` to the best
     acceptable estimator, `acceptable` and `recommended`.
     """
-    cells = _in_situations(summary[summary["estimator"].isin(estimators)])
+    cells = in_situations(summary[summary["estimator"].isin(estimators)])
     keys = [*SITUATIONS, "estimator"]
 
     def averaged(*parameters: str) -> pd.DataFrame:
@@ -100,7 +100,7 @@ def lay_out(rows: pd.DataFrame, column: str = "recommendation") -> pd.DataFrame:
     return pd.DataFrame(values, index, pd.MultiIndex.from_product(headings))
 
 
-def _in_situations(summary: pd.DataFrame) -> pd.DataFrame:
+def in_situations(summary: pd.DataFrame) -> pd.DataFrame:
     """The conditions that Table 7 speaks of, with its labels in place of their levels."""
     clusters, size, categories = (
         summary[name].astype(int) for name in ("clusters", "cluster_size", "categories")

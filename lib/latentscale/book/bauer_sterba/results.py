@@ -62,8 +62,8 @@ class Results(Summarised):
 
     @cached_property
     def fits(self) -> pd.DataFrame:
-        """A row per fit: its `status`, `empty_category` and `cpu_seconds`."""
-        columns = ["status", "empty_category", "cpu_seconds"]
+        """A row per fit: its `status` and `empty_category`."""
+        columns = ["status", "empty_category"]
         return self.read(columns=columns, parameters=FIXED_EFFECTS[:1])
 
     @cached_property

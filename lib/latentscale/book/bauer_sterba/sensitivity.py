@@ -107,11 +107,11 @@ def runaway_table(cells: dict[int, pd.DataFrame]) -> pd.DataFrame:
         }
         column = {rule: _spread_of(fits, keep) for rule, keep in kept.items()}
         columns[f"Table {table}", _cell_name(table, fits)] = {
-            "Printed": fits["printed"].iloc[0],
+            "Published": fits["printed"].iloc[0],
             **column,
             "Fits": len(fits),
             "Largest converged estimate": fits.loc[converged, "estimate"].max(),
-            "One stray fit that would give print": _stray_fit(fits),
+            "Outlier needed to match the published SD": _stray_fit(fits),
         }
     return pd.DataFrame(columns, dtype=object)
 
@@ -128,7 +128,7 @@ def runaway_figure(cells: dict[int, pd.DataFrame]) -> Figure | None:
         colour = LOOKS[ML].colour
         panel.step(upper["estimate"], upper["sd"], where="post", color=colour, label="Our SD")
         if pd.notna(printed := fits["printed"].iloc[0]):
-            panel.axhline(printed, color=INK, linestyle="--", label="Printed SD")
+            panel.axhline(printed, color=INK, linestyle="--", label="Published SD")
         panel.set(title=f"Table {table}: {_cell_name(table, fits)}", xscale="log", ylim=(0, None))
         panel.xaxis.set_major_locator(LogLocator(subs=(1, 2, 3, 5)))
         panel.xaxis.set_major_formatter("{x:g}")

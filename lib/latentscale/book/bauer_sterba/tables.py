@@ -2,12 +2,13 @@
 
 from collections.abc import Callable, Sequence
 
+import numpy as np
 import pandas as pd
 
 from latentscale.book.bauer_sterba.design import FACTORS, paper_conditions
 from latentscale.book.bauer_sterba.recommendations import SITUATIONS, assess, lay_out, recommend
 from latentscale.book.bauer_sterba.results import Results
-from latentscale.book.display import MISSING, show_table, span, with_error
+from latentscale.book.display import MISSING, span, with_error
 from latentscale.book.looks import YOURS, capital, label, original
 from latentscale.book.published import load_published
 from latentscale.book.wording import figures_of, grouped, heading, in_layout
@@ -54,7 +55,7 @@ def variance_table(results: Results) -> pd.DataFrame:
 
 
 def status_table(results: Results) -> pd.DataFrame:
-    """How each estimator's fits ended, and what one took."""
+    """How each estimator's fits ended."""
     fits = results.fits
     statuses = {
         "converged": "Interior",
@@ -70,25 +71,7 @@ def status_table(results: Results) -> pd.DataFrame:
     rate = (counts["Interior"] + counts["Boundary"]) / total
     error = rate_error(rate, total)
     counts["Converged, %"] = list(map(with_error, 100 * rate, 100 * error, [2] * len(rate)))
-    counts["CPU ms a fit"] = 1000 * fits.groupby("estimator", observed=True)["cpu_seconds"].mean()
     return counts.rename(index=label).rename_axis(None)
-
-
-def show_measure(
-    results: Results, measure: str, side: Sequence[str], across: str, subject: str
-) -> None:
-    """Show a folded table of a measure of the fixed effects, averaged over unnamed factors."""
-    rows = results.beside([*side, across, "estimator"])
-    rows["text"] = figures_of(rows, measure)
-    name = variance_heading if across == "random_effect_size" else heading
-    down = [YOURS, *side] if YOURS in rows else list(side)
-    table = grouped(spread(rows, down, {across: name, "estimator": label}), axis=1)
-    yours = f" {fits_behind(rows[rows[YOURS] != ''], 'entry of yours')}" if YOURS in rows else ""
-    show_table(
-        table,
-        f"{subject}, ± its Monte Carlo error in points. {fits_behind(rows, 'entry')}{yours}",
-        folded=f"{subject}, in figures",
-    )
 
 
 def recommendation_table(results: Results) -> tuple[pd.DataFrame, str]:
@@ -100,10 +83,13 @@ def recommendation_table(results: Results) -> tuple[pd.DataFrame, str]:
         printed = load_published("bauer_sterba_2011_table7")
         printed["print"] = printed["recommendation"].str.replace("ML-AQ", "ML").fillna("(lost)")
         both = printed.drop(columns="recommendation").merge(ours, on=list(SITUATIONS))
-        known = both[both["status"] != "lost"]
-        same = (known["print"] == known["recommendation"]).sum()
-        layers["published"] = lay_out(both, "print")
-        note = f"Ours is the same in {same} of the {len(known)} published cells that we have."
+        same = both["print"] == both["recommendation"]
+        both["recommendation"] += np.where(same | (both["status"] == "lost"), "", " ≠")
+        layers = {"published": lay_out(both, "print"), "ours": lay_out(both)}
+        note = (
+            f"Ours is the same in {same.sum()} of the {(both['status'] != 'lost').sum()} published "
+            "cells that we have, and is marked ≠ where it is not."
+        )
     for mark, own in each_change(results.your_summary):
         own = stacked([results.summary, own]) if mark == YOURS else own  # your estimators alone
         names = [name for name in own["estimator"].unique() if not name.startswith("linear")]

@@ -1,19 +1,16 @@
 """The figures that the chapters of this part share."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
-from latentscale.book.findings import TOLERABLE_BIAS, Findings, select
+from latentscale.book.findings import TOLERABLE_BIAS, select
 from latentscale.book.looks import capital, draw, finished, looks, reference_line, series
 from latentscale.book.wording import heading, situation
 from latentscale.plotting import panels, plain_text
-from latentscale.simulation.bauer_sterba import FIXED_EFFECTS
-from latentscale.study.measures import summarise
 
 _IDEALS = {
     "relative_bias": (0.0, TOLERABLE_BIAS),
@@ -57,31 +54,20 @@ def line_panels(
     return finished(figure, heading(x))
 
 
-def ranking_panels(layers: Mapping[str, tuple[pd.DataFrame, str]]) -> Figure:
-    """A panel per layer, as in `line_panels`, with a row for each estimator."""
-    styles = looks(next(iter(layers.values()))[0]["estimator"])
-    figure, grid = panels(1, len(layers), height=1 + 0.3 * len(styles), sharey=True)
-    for axes, (title, (measures, measure)) in zip(grid[0], layers.items(), strict=True):
+def ranking_panels(layers: Mapping[str, pd.DataFrame]) -> Figure:
+    """The bias in a panel per titled layer, on one axis, with a row for each estimator."""
+    styles, measure = looks(next(iter(layers.values()))["estimator"]), "relative_bias"
+    figure, grid = panels(1, len(layers), height=1.2 + 0.3 * len(styles), sharex=True, sharey=True)
+    for axes, (title, measures) in zip(grid[0], layers.items(), strict=True):
         for place, (name, look) in enumerate(styles.items()):
             rows = select(measures, estimator=name)
             for below, (chosen, style) in enumerate(series(axes, rows, look._replace(label=""))):
                 values, errors = rows.loc[chosen, [measure, f"{measure}_mcse"]].T.to_numpy()
                 heights = np.full(len(values), place + 0.18 * below)
                 axes.errorbar(values, heights, xerr=2 * np.nan_to_num(errors), **style)
-        axes.set_xlabel(title)
-        if measure == "relative_bias":
-            axes.axvspan(-TOLERABLE_BIAS, TOLERABLE_BIAS, color="grey", alpha=0.12, linewidth=0)
-            axes.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
-        else:
-            axes.set_xlim(left=0)
+        axes.set_title(plain_text(title))
+        axes.axvspan(-TOLERABLE_BIAS, TOLERABLE_BIAS, color="grey", alpha=0.12, linewidth=0)
+        axes.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
     grid[0, 0].set_yticks(range(len(styles)), [look.label for look in styles.values()])
     grid[0, 0].invert_yaxis()
-    return finished(figure)
-
-
-def cpu_times(findings: Findings, **levels: Any) -> pd.DataFrame:
-    """The `mean` milliseconds of CPU per fit by estimator, failed fits included."""
-    rows = select(findings.rows, parameter=FIXED_EFFECTS[0], **levels)
-    # A worker's first fit also loads the compiled kernels, so each condition's is left out.
-    rows = rows[rows["replication"] > 1]
-    return summarise(rows[["estimator"]].assign(estimate=1e3 * rows["cpu_seconds"]), ["estimator"])
+    return finished(figure, "Bias of the coefficients")

@@ -1,7 +1,5 @@
 """The penalised estimator beside PQL and ML, on the main study's own samples."""
 
-from collections.abc import Sequence
-
 import pandas as pd
 
 from latentscale.book.beyond.contrasts import differences, mse_ratio
@@ -70,7 +68,7 @@ def aims(findings: Findings) -> pd.DataFrame:
     cell = Findings(select(findings.rows, **EMPTY_CELL), findings.factors)
     if set(cell.rows["estimator"]) == {PQL, ML, PENALISED}:
         own = cell.measures(estimator=PENALISED).rename(columns={"attempts": "samples"}).iloc[0]
-        add("Empty cell: fixed effects biased by at most 15%", own, "relative_bias", 0.15)
+        add("Empty cell: coefficients biased by at most 15%", own, "relative_bias", 0.15)
         for target, parameters in TARGETS.items():
             rivals, limit = ([ML], 0.6) if parameters == FIXED_EFFECTS else ([PQL, ML], 0.7)
             rival = cell.measures([], parameters, estimator=rivals).sort_values("mse").iloc[0]
@@ -88,18 +86,5 @@ def aims(findings: Findings) -> pd.DataFrame:
             {"relative_bias": shares.mean(), "relative_bias_mcse": shares.sem(),
              "samples": len(shares)}
         )  # fmt: skip
-        add("200 clusters of 20: fixed effects within 2% of ML's", row, "relative_bias", 0.02)
+        add("200 clusters of 20: coefficients within 2% of ML's", row, "relative_bias", 0.02)
     return pd.DataFrame(found, columns=["Aim", "Result", "Samples", "Verdict"])
-
-
-def against_rivals(findings: Findings, by: Sequence[str]) -> pd.DataFrame:
-    """Penalised ML's MSE over each rival's: a row per group, `target` and `estimator`."""
-    parts = []
-    for target, parameters in TARGETS.items():
-        rows = select(findings.rows, parameter=list(parameters))
-        for rival in (PQL, ML):
-            if {rival, PENALISED} <= set(rows["estimator"].unique()):
-                ratios = mse_ratio(rows, (PENALISED, rival), parameters, findings.factors, by)
-                parts.append(ratios.reset_index().assign(target=target, estimator=rival))
-    columns = [*by, "target", "estimator", "ratio", "ratio_mcse", "samples"]
-    return pd.concat(parts, ignore_index=True) if parts else pd.DataFrame(columns=columns)

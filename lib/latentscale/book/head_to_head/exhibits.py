@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
@@ -18,23 +17,12 @@ from latentscale.study import load_results, load_study
 from latentscale.study.evidence import side_of
 from latentscale.study.measures import average, summarise
 
-BASE, DEFAULT = "Base cell", "posterior"
+BASE, DEFAULT = "Base design", "posterior"
 
 TOLERANCE = 0.05
 """A relative bias within this counts as recovering the answer."""
 
 COVERAGE = (0.93, 0.97)
-
-PARAMETERS = {
-    "total": "Total effect",
-    "direct": "Direct effect",
-    "indirect": "Indirect effect",
-    "other": "Other predictor",
-    "intercept_variance": "Intercept variance",
-    "intercept_change": "Change in that",
-    "residual_variance": "Residual variance",
-    "slope_variance": "Slope variance",
-}
 
 _COVERAGE_COLUMNS = ["coverage", "coverage_mcse", "n_coverage"]
 
@@ -48,8 +36,7 @@ def load() -> pd.DataFrame:
         return [f for f in study.factors if levels[f] not in study.baseline.get(f, ())]
 
     def name(levels: Mapping[str, Any]) -> str:
-        text = situation(levels, changes(levels)) or BASE
-        return text if text.startswith("m ") else capital(text)
+        return capital(situation(levels, changes(levels))) or BASE
 
     def place(levels: Mapping[str, Any]) -> int:
         return max(map(list(study.factors).index, changes(levels)), default=-1)
@@ -82,27 +69,7 @@ def dots(rows: pd.DataFrame, measure: str, title: str, band: tuple[float, float]
     """A line of dots for each cell, one per method, with two Monte Carlo errors."""
     if rows.empty:
         return None
-    figure, ((axes,),) = panels(height=1.6 + 0.36 * rows["cell"].nunique())
-    _draw_dots(axes, rows, measure, title, band)
-    return finished(figure)
-
-
-def two_estimands(summary: pd.DataFrame) -> Figure | None:
-    """The bias of a coefficient and of a variance, by cluster size and by random slope."""
-    rows = summary[summary["cell"].str.contains(f"^{BASE}$|^Clusters of \\d+$|slope|^Skewed")]
-    if rows.empty:
-        return None
-    figure, (axes,) = panels(1, 2, height=1.6 + 0.36 * rows["cell"].nunique(), sharey=True)
-    titles = {"total": "Bias of the coefficient", "intercept_variance": "Bias of the variance"}
-    for panel, (parameter, title) in zip(axes, titles.items(), strict=True):
-        own = select(rows, parameter=parameter)
-        _draw_dots(panel, own, "relative_bias", title, (-TOLERANCE, TOLERANCE))
-    return finished(figure)
-
-
-def _draw_dots(
-    axes: Axes, rows: pd.DataFrame, measure: str, title: str, band: tuple[float, float]
-) -> None:
+    figure, ((axes,),) = panels(height=max(2.9, 1.2 + 0.33 * rows["cell"].nunique()))
     cells, styles = list(rows["cell"].unique()), looks(rows["estimator"].astype(str))
     axes.axvspan(*band, color=GREY, alpha=0.15, linewidth=0)
     axes.axvline(float(np.mean(band)), color=INK, linewidth=0.8)
@@ -126,12 +93,20 @@ def _draw_dots(
     axes.grid(axis="y", visible=False)
     axes.set(ylim=(len(cells) - 0.5, -0.5), xlabel=title)
     axes.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+    return finished(figure)
+
+
+def pooled_coverage(summary: pd.DataFrame) -> pd.DataFrame:
+    """The indirect effect's coverage, with the designs that drop a random slope set apart."""
+    rows = select(summary, parameter="indirect").query("estimator != 'naive'")
+    cells = np.where(rows["slopes"] == "dropped", "Random slope dropped", "All other designs")
+    return average(rows.assign(cell=cells), ["cell", "estimator"])
 
 
 def by_method(rows: pd.DataFrame, side: str, measure: str) -> pd.DataFrame:
     """One measure with its error, with a row per level of `side` and a column per method."""
     table = in_layout(rows.assign(text=figures_of(rows, measure)), [side], ["estimator"])
-    return table.rename(index=PARAMETERS, columns=label)
+    return table.rename(columns=label)
 
 
 def record(summary: pd.DataFrame) -> pd.DataFrame:

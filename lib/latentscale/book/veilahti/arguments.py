@@ -1,18 +1,23 @@
 """The evidence on those of Veilahti's claims for which he prints no table."""
 
 from collections.abc import Callable, Sequence
+from typing import Literal
 
 import numpy as np
 import pandas as pd
+from scipy.special import ndtri
 
 from latentscale.book.claims import Evidence
 from latentscale.book.display import with_error
 from latentscale.book.findings import Findings, select
 from latentscale.book.veilahti import entries, ratios
-from latentscale.book.veilahti.pairs import FULL, VARIANCES
+from latentscale.book.veilahti.pairs import FULL
 from latentscale.book.veilahti.simulated import ORTHOGONAL, SUBMODEL
 from latentscale.book.veilahti.variants import TRUE_LATENT
 from latentscale.book.wording import in_layout
+
+SMALLEST = "without x3 and x7"
+"""The two-level submodel that leaves a context's predictor to the random intercept."""
 
 _SAMPLE = ["context_size", "distribution", "link", "replication"]
 
@@ -80,14 +85,25 @@ def against_truth(results: pd.DataFrame) -> pd.DataFrame:
     return ratios.percentages(rows, rows["estimate"], rows["estimate_true"])
 
 
-def variance_changes(rows: pd.DataFrame, submodel: str | list[str]) -> pd.DataFrame:
-    """From `against_truth`: a variance's ratio between two models, in percent of the true ratio."""
-    keys = [*_SAMPLE, "estimator", "parameter"]
+def variance_changes(rows: pd.DataFrame, kind: Literal["difference", "ratio"]) -> pd.DataFrame:
+    """From `against_truth`: how Var(u) changes without x3 and x7, in percent of the true change."""
+    keys, columns = [*_SAMPLE, "estimator"], ["estimate", "estimate_true"]
     sub, full = (
-        select(rows, submodel=name, parameter=list(VARIANCES)).set_index(keys)["value"]
-        for name in (submodel, FULL)
+        select(rows, submodel=name, parameter="variance_u").set_index(keys)[columns]
+        for name in (SMALLEST, FULL)
     )
-    return (100 * sub / full).dropna().reset_index()
+    change = sub - full if kind == "difference" else sub / full
+    return (100 * change[columns[0]] / change[columns[1]]).dropna().reset_index(name="value")
+
+
+def carried_coverage(results: pd.DataFrame, truth: pd.Series | float) -> pd.DataFrame:
+    """100 where the interval with the standard error that he proposes holds the `truth`, else 0.
+
+    That error is the binary submodel's, times the residual SD of the linear one.
+    """
+    reach = ndtri(0.975) * results["binary_se"] * results["error_sd"]
+    covers = (results["estimate"] - truth).abs() <= reach
+    return results.assign(value=100.0 * covers.where(reach.notna()))
 
 
 def kept_variance(results: pd.DataFrame) -> pd.DataFrame:
@@ -108,6 +124,6 @@ def values(study: str, derive: Callable[[pd.DataFrame], pd.DataFrame]) -> Findin
     return Findings.load(study, as_estimates)
 
 
-def show_levels(study: str, derive: Callable[[pd.DataFrame], pd.DataFrame], subject: str) -> None:
-    """Show the mean of those `values` at every level of the study's factors."""
-    values(study, derive).show_levels(subject, "mean", ["value"])
+def show_yours(study: str, derive: Callable[[pd.DataFrame], pd.DataFrame], subject: str) -> None:
+    """If the reader has changed the study, show the mean of those `values` for each change."""
+    values(study, derive).show_yours(subject, "mean", ["value"])

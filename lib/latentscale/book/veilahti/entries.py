@@ -14,7 +14,7 @@ from latentscale.book.veilahti.survey import INTERCEPTS
 from latentscale.book.wording import situation
 
 ONE_LEVEL_KEYS = ("distribution", "coefficient", "kept", "replication")
-TWO_LEVEL_KEYS = ("context_size", "distribution", "replication", "estimator")
+TWO_LEVEL_KEYS = ("contexts", "context_size", "distribution", "replication", "estimator")
 COMBINATION = ("outcome", "x", "r_c", "r_b", "z")
 SURVEY_KEYS = (*COMBINATION, "replication", "estimator", "setting", "submodel")
 """The columns that tell one constructed y* from another and, in the survey, one model."""
@@ -67,7 +67,7 @@ def mixed_redraws(results: pd.DataFrame) -> pd.DataFrame:
     """The movements behind Table 4."""
     mixed = results[results["estimator"] == "latent-mixed"]
     full = mixed[mixed["submodel"] == FULL]
-    levels = _with_effects(full.assign(value=full["estimate"]), 4)
+    levels = _with_effects(full.assign(value=ratios.as_denominator(full, full["estimate"])), 4)
     changes = ratios.submodel_over_full(mixed, INDEPENDENT, [*TWO_LEVEL_KEYS, "draw"], binary=False)
     names = {_U: "change of u across models", _GAMMA: "change of gamma across models"}
     changes["effect"] = changes["parameter"].astype(str).map(names)
@@ -89,18 +89,23 @@ def table_5(results: pd.DataFrame) -> pd.DataFrame:
 
 def table_6(results: pd.DataFrame) -> pd.DataFrame:
     """The submodel without x3 in percent of the full model, by each of three methods."""
-    results = first_draws(results)
-    latent = ratios.submodel_over_full(results, INDEPENDENT, TWO_LEVEL_KEYS, binary=False)
-    latent["method"] = "latent_" + latent["adjustment"] + "_adjustment"
-    binary = ratios.submodel_over_full(results, INDEPENDENT, TWO_LEVEL_KEYS, binary=True)
-    binary = binary[binary["adjustment"] == "mixed"].assign(method="rescaled_binary")
-    rows = _with_effects(pd.concat([latent, binary]), 6)
+    rows = independent_effects(results)
     large = rows[(rows["context_size"] == LARGE) & (rows["effect"] == _HIGHER)]
     parts = [
         rows[rows["context_size"] == SMALL],
         large.assign(effect=f"{_HIGHER} (large contexts)"),
     ]
     return _beside(6, pd.concat(parts), ["effect", "method"])
+
+
+def independent_effects(results: pd.DataFrame) -> pd.DataFrame:
+    """The percentages behind Table 6, each with its `method` and `effect`."""
+    results = first_draws(results)
+    latent = ratios.submodel_over_full(results, INDEPENDENT, TWO_LEVEL_KEYS, binary=False)
+    latent["method"] = "latent_" + latent["adjustment"] + "_adjustment"
+    binary = ratios.submodel_over_full(results, INDEPENDENT, TWO_LEVEL_KEYS, binary=True)
+    binary = binary[binary["adjustment"] == "mixed"].assign(method="rescaled_binary")
+    return _with_effects(pd.concat([latent, binary], ignore_index=True), 6)
 
 
 def table_7(results: pd.DataFrame) -> pd.DataFrame:

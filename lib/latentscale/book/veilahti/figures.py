@@ -101,7 +101,7 @@ def shrinkage(study: str) -> Figure:
         panel.set(title=title, xscale="log", xlabel="", ylabel="Variance recovered (%)")
         panel.set_xticks(sizes, map(str, sizes))
         panel.minorticks_off()
-    return finished(figure, "Observations per context")
+    return finished(figure, "Cluster size")
 
 
 def survey_spread(rows: pd.DataFrame, table_8: pd.DataFrame) -> Figure | None:

@@ -52,11 +52,21 @@ def as_sds(results: pd.DataFrame) -> pd.DataFrame:
 
 def percentages(rows: pd.DataFrame, numerator: pd.Series, denominator: pd.Series) -> pd.DataFrame:
     """One as a percentage of the other, unless the denominator is too near zero."""
+    return rows.assign(value=100 * numerator / as_denominator(rows, denominator))
+
+
+def as_denominator(rows: pd.DataFrame, estimates: pd.Series) -> pd.Series:
+    """The estimates, but missing where they are too near zero to divide by."""
     least = LEAST_Z * rows["binary_se"] * scale_factor(rows)
     least = least.mask(
         rows["parameter"].isin(VARIANCES), LEAST_VARIANCE ** (rows.get("power", 2) / 2)
     )
-    return rows.assign(value=100 * numerator / denominator.where(denominator.abs() >= least))
+    return estimates.where(estimates.abs() >= least)
+
+
+def unguarded(results: pd.DataFrame) -> pd.DataFrame:
+    """The results such that any coefficient may divide, however near zero it is."""
+    return results.assign(binary_se=0.0)
 
 
 def binary_over_latent(rows: pd.DataFrame) -> pd.DataFrame:
@@ -99,7 +109,19 @@ def squared_differences(rows: pd.DataFrame, keys: Sequence[str], factor: pd.Seri
 
 
 def by_scale_factor(rows: pd.DataFrame, keys: Sequence[str]) -> pd.DataFrame:
-    """`squared_differences` under each of the five factors."""
+    """`squared_differences` under each of the five factors.
+
+    The paper's coefficients include the constant, so here the last two factors do too. The stored
+    ones, like those of `compare`, leave it out.
+    """
+    sizes = rows["estimate"].abs()
+    parts = {"linear": sizes, "binary": rows["binary"].abs()}
+    parts["weighted"] = sizes * rows["estimate"] / rows["binary"]
+    sums = pd.DataFrame(parts).groupby([rows[key] for key in keys], observed=True).transform("sum")
+    rows = rows.assign(
+        sum_of_norms=sums["linear"] / sums["binary"],
+        weighted_average=sums["weighted"] / sums["linear"],
+    )
     return pd.concat(
         [squared_differences(rows, keys, rows[name]).assign(scale_factor=name) for name in FIVE],
         ignore_index=True,

@@ -8,6 +8,7 @@ from latentscale.book.scoring import band_of
 from latentscale.study.evidence import side
 
 OTHER_DESIGN = "These results depart from the sizes, link or distributions that the paper states."
+DEPENDENT = "His predictors depended on each other in a way that he does not state. Ours do not."
 FEWER_COMBINATIONS = "These results hold a different number of combinations from the paper's."
 
 _ABOVE_100 = (
@@ -21,7 +22,7 @@ IMPOSSIBLE = {
     (5, "residual u, fixed adjustment, contexts of 600: mean"): _ABOVE_100.format("u"),
     (5, "random effect gamma, fixed adjustment, contexts of 600: mean"): _ABOVE_100.format("γ"),
 }
-"""By table and entry. `book/impossible.md` has the proofs."""
+"""By table and entry. `book/appendices/impossible.md` has the proofs."""
 
 MISPRINTS = {
     (9, "r_b + x + r_b:x, percent: max"): "Table 9's maximum of 13.6 is below that row's minimum."
@@ -41,17 +42,12 @@ def proved(table: int, entries: pd.DataFrame) -> pd.DataFrame:
     )
 
 
-def by_second_reading(table: int, entries: pd.DataFrame, second: pd.DataFrame) -> list[str]:
-    """A cause for each entry that the second reading clearly moves as far as print, or past it."""
+def by_another_reading(entries: pd.DataFrame, other: pd.DataFrame, reading: str) -> pd.Series:
+    """A cause for each entry that a `reading` clearly moves as far as the published one, or on."""
     towards = np.sign(entries["value"] - entries["ours"])
-    errors = np.hypot(entries["mcse"], second["mcse"])
-    moved = side(second["ours"] - entries["ours"], errors, 0) == towards
-    reached = towards * (second["ours"] - entries["value"]) >= -band_of(entries)
-    return [
-        f"The unstated design can account for this entry of Table {table}: with assorted "
-        f"predictors, and SDs for variances, ours is {with_error(ours, mcse, decimals + 1)}."
-        * tested
-        for tested, ours, mcse, decimals in zip(
-            moved & reached, second["ours"], second["mcse"], entries["decimals"], strict=True
-        )
-    ]
+    errors = np.hypot(entries["mcse"], other["mcse"])
+    moved = side(other["ours"] - entries["ours"], errors, 0) == towards
+    reached = towards * (other["ours"] - entries["value"]) >= -band_of(entries)
+    found = map(with_error, other["ours"], other["mcse"], entries["decimals"] + 1)
+    causes = [f"An unstated choice can explain it: {reading}, ours is {one}." for one in found]
+    return pd.Series(causes, entries.index).where(moved & reached)

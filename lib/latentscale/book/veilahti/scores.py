@@ -20,8 +20,8 @@ ONE_LEVEL, TWO_LEVELS, ASSORTED, OTHER_SURVEY = (
 ESS = "veilahti_ess"
 
 _STATED: dict[str, dict] = {
-    ONE_LEVEL: {"observations": 1000, "predictors": 5, "link": "probit"},
-    TWO_LEVELS: {"contexts": 50, "link": "probit"},
+    ONE_LEVEL: {"observations": [1000], "predictors": [5], "link": ["probit"]},
+    TWO_LEVELS: {"contexts": [50, 500], "link": ["probit"], "varied": [True], "orthogonal": [True]},
 }
 """What the paper says of each simulation, beside its distributions and context sizes."""
 
@@ -50,7 +50,7 @@ def is_as_stated(study: Study) -> bool:
     conditions = [study.flat(c) for c in study.select().conditions]
     stated = _STATED[f"original/{study.name}"].items()
     return {c["distribution"] for c in conditions} == set(DISTRIBUTIONS) and all(
-        c.get(name, value) == value for c in conditions for name, value in stated
+        c.get(name, values[0]) in values for c in conditions for name, values in stated
     )
 
 
@@ -59,33 +59,35 @@ def simulated_table(
 ) -> pd.DataFrame:
     """One of Tables 2-7, with the scorecard's columns. Only a design `as_stated` gets verdicts.
 
-    The `assorted` results of the second reading can show what causes a gap.
+    Given the `assorted` results, two other readings are tried for the cause of each gap.
     """
     rows = reasons.proved(table, entries.TABLES[table](results))
     if assorted is not None:
-        second = entries.TABLES[table](ratios.as_sds(assorted))
-        rows["cause"] = reasons.by_second_reading(table, rows, second)
+        readings = {
+            "with ratios of effects near zero left in": ratios.unguarded(results),
+            "with assorted predictors, and SDs for variances": ratios.as_sds(assorted),
+        }
+        first, second = (
+            reasons.by_another_reading(rows, entries.TABLES[table](other), words)
+            for words, other in readings.items()
+        )
+        rows["cause"] = first.combine_first(second)
+    if table == 7:
+        rows["withheld"] = reasons.DEPENDENT
     return _scored(_if_stated(rows, as_stated), table=f"Table {table} (reconstructed design)")
 
 
 def two_level_tables(results: pd.DataFrame) -> dict[int, pd.DataFrame]:
     """Tables 4-7 from the results of the book's study."""
     as_stated, assorted = is_as_stated(load_study(TWO_LEVELS)), load_results(ASSORTED)
-    return {table: simulated_table(table, results, as_stated, assorted) for table in (4, 5, 6, 7)}
+    tables = {table: simulated_table(table, results, as_stated, assorted) for table in (4, 5, 6)}
+    return tables | {7: simulated_table(7, results, as_stated)}
 
 
 def your_tables(study: Study, table: int) -> dict[str, pd.DataFrame]:
     """One of Tables 2-9 for each change that the reader has made to an original `study`."""
     rows = Yours(study.name).rows() if study.copy else pd.DataFrame()
     return {mark: entries.TABLES[table](own) for mark, own in each_change(rows)}
-
-
-def is_near(rows: pd.DataFrame) -> pd.Series:
-    """A looser test of Tables 4-7: a mean within its band, an SD within a factor of 2."""
-    ratio = (rows["published"] + rows["difference"]) / rows["published"]
-    return ratio.between(0.5, 2).where(
-        rows["kind"] == "spread", rows["difference"].abs() <= rows["band"]
-    )
 
 
 def survey_table(

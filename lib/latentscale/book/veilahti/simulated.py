@@ -1,7 +1,7 @@
 """Veilahti's simulations, reconstructed: the paper leaves out much of both designs."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Annotated, Literal, Self
 
@@ -52,6 +52,11 @@ TWO_LEVEL_ESTIMATORS = (*ADJUSTMENTS, "posterior", *VARIANTS)
 def residuals(values: Floats, design: Floats) -> Floats:
     """What least squares on `design` (..., n, p) leaves of `values` (..., n, k)."""
     return values - design @ (np.linalg.pinv(design) @ values)
+
+
+def equation(x: Mapping[int, Floats]) -> Floats:
+    """The paper's latent variable, from x1 to x10."""
+    return np.sum([x[k] for k in range(1, 9)], axis=0) + x[1] * (x[9] + x[10])
 
 
 class OneLevel(BaseModel):
@@ -117,6 +122,10 @@ class TwoLevels(BaseModel):
     omitted: list[Omitted]
     redraws: int = Field(ge=1, le=100)
     link: PaperLink = "probit"
+    varied: bool = False
+    """Each sample observes any two of x6 to x10, and calls them x6 and x7."""
+    orthogonal: bool = False
+    """In each sample, x3 is exactly uncorrelated with the other observed predictors."""
 
     def model_post_init(self, _: object) -> None:
         check_size(self.contexts, self.context_size)
@@ -137,14 +146,18 @@ class TwoLevels(BaseModel):
         n = self.contexts * self.context_size
         drawn = np.sort(rng.integers(self.contexts, size=n))
         codes = np.unique(drawn, return_inverse=True)[1]
+        observed = (1, 2, 3, *rng.permutation(range(6, 11))[:2]) if self.varied else _OBSERVED
         x, sds = {}, {}
         for number in range(1, 11):
-            name, sds[number] = self._distribution_of(number, rng)
+            name, sds[number] = self._distribution_of(number in observed, rng)
             values = sds[number] * DISTRIBUTIONS[name](rng, n if number <= 5 else self.contexts)
             x[number] = values if number <= 5 else values[codes]
-        latent = self.constant + sum(x[k] for k in range(1, 9)) + x[1] * (x[9] + x[10])
+        if self.orthogonal:
+            others = np.column_stack([np.ones(n), *(x[k] for k in observed if k != 3)])
+            x[3] = residuals(x[3], others)
+        latent = self.constant + equation(x)
         latent *= math.sqrt(LINKS[self.link].variance) / math.hypot(sds[4], sds[5])
-        columns = {f"x{number}": x[number] for number in _OBSERVED}
+        columns = {f"x{name}": x[k] for name, k in zip(_OBSERVED, observed, strict=True)}
         y = (latent > 0).astype(np.int64)
         return BinaryData(y, columns, self.link, codes, correlated=False, latent=latent)
 
@@ -162,7 +175,7 @@ class TwoLevels(BaseModel):
             for row in construction_rows(sample, models[0], some, estimator, rng)
         ]
 
-    def _distribution_of(self, number: int, rng: np.random.Generator) -> tuple[str, float]:
+    def _distribution_of(self, observed: bool, rng: np.random.Generator) -> tuple[str, float]:
         if self.distribution == "assorted":
             return _ASSORTED[rng.integers(len(_ASSORTED))]
-        return self.distribution if number in _OBSERVED else "normal", 1.0
+        return self.distribution if observed else "normal", 1.0

@@ -19,13 +19,7 @@ from latentscale.book.looks import capital
 from latentscale.book.published import load_published
 from latentscale.book.scoring import counted, marks, marks_key
 from latentscale.book.veilahti import ratios
-from latentscale.book.veilahti.pairs import named
-from latentscale.book.veilahti.scores import is_near
-from latentscale.book.veilahti.simulated import SUBMODEL, TwoLevels
 from latentscale.book.wording import in_layout, situation
-from latentscale.comparison.propensity import construct, fit_latent
-from latentscale.estimators import estimate
-from latentscale.estimators.results import linear_predictor
 from latentscale.statuses import CONVERGED
 from latentscale.study.params import Study
 
@@ -74,8 +68,11 @@ def side_by_side(
     bound = entries["relation"].replace({"=": ""})
 
     def line(rows: pd.DataFrame) -> list[str]:
-        errors = rows["mcse"].where(rows["mcse"] >= 0.5 * 10.0**-decimals)
-        return list(map(with_error, rows["ours"], errors, decimals))
+        """A small number gets the places that show its first digit, up to four."""
+        first = -np.floor(np.log10(rows["ours"].abs().clip(lower=1e-4).fillna(1)))
+        places = np.maximum(decimals, first).astype(int)
+        errors = rows["mcse"].where(rows["mcse"] >= 0.5 * 10.0**-places)
+        return list(map(with_error, rows["ours"], errors, places))
 
     lines = {
         "Published": bound
@@ -98,7 +95,7 @@ def show_scored(
     caption: str,
     yours: Mapping[str, pd.DataFrame] | None = None,
 ) -> None:
-    """Show a table beside print, with what it rests on, and count its verdicts."""
+    """Show a table beside the published one, with what it rests on, and count its verdicts."""
     if counts := list(entries["n"].dropna()):
         caption += f" Each of our entries rests on {span(counts)} values."
     if entries["mcse"].notna().any():
@@ -108,7 +105,7 @@ def show_scored(
         caption += f" Each entry of yours rests on {span(counts)} values."
     show_table(side_by_side(entries, down, across, yours or {}), caption)
     if entries["verdict"].isin(["reproduced", "inconclusive", "differs"]).any():
-        say(f"Of these {len(entries)} numbers, {counted(entries)}, by the scorecard's rule.")
+        say(f"Of these {len(entries)} numbers, {counted(entries)}.")
     else:
         say(f"These numbers get no verdict. {literal(entries['reason'].mode()[0])}")
 
@@ -124,59 +121,6 @@ def say_fits(results: pd.DataFrame) -> None:
     say(text)
 
 
-def factor_gaps(results: pd.DataFrame) -> pd.DataFrame:
-    """How far the other factors lie from factor (9), as a mean absolute percentage (`ours`)."""
-    models = ratios.one_per_model(results[results["submodel"] == SUBMODEL])
-    ninth, *others = FACTOR_NAMES
-    gaps = pd.concat(
-        models.assign(
-            factor=FACTOR_NAMES[name], value=100 * (models[name] / models[ninth] - 1).abs()
-        )
-        for name in others
-    )
-    return ratios.describe(gaps, ["factor", "distribution"]).query("statistic == 'mean'")
-
-
-def gaps_table(gaps: pd.DataFrame) -> pd.DataFrame:
-    """`factor_gaps` with a row per factor and a column per distribution."""
-    cells = gaps.assign(text=[with_error(row.ours, row.mcse, 2) for row in gaps.itertuples()])
-    return in_layout(cells, ["factor"], ["distribution"]).reindex(list(FACTOR_NAMES.values())[1:])
-
-
-def by_prediction(design: TwoLevels, rng: np.random.Generator) -> pd.DataFrame:
-    """One sample's linear full model in percent of the probit, by how u is predicted."""
-    model = design.models[0]
-    problem = design.draw(rng).problem(model)
-    ml, pql = (estimate(problem, method) for method in ("ml", "pql"))
-    rows = {}
-    for name, probit, predictor in (
-        ("ML, posterior means", ml, None),
-        ("ML, posterior modes", ml, linear_predictor(problem, ml, ml.modes)),
-        ("PQL, posterior modes", pql, None),
-    ):
-        linear = fit_latent(problem, construct(problem, probit, rng, predictor=predictor).values)
-        ours, theirs = (
-            pd.Series(named(model, fit.coefficients, fit.covariances)) for fit in (linear, probit)
-        )
-        rows[name] = 100 * ours / theirs
-    return pd.DataFrame(rows).T.rename(columns=VARIANCE_NAMES)
-
-
-def two_readings(first: dict[int, pd.DataFrame], second: dict[int, pd.DataFrame]) -> pd.DataFrame:
-    """For each of two readings' scored tables, how many numbers are near print and reproduced."""
-    counts = {
-        (name, test): {f"Table {table}": int(passes(rows).sum()) for table, rows in tables.items()}
-        for name, tables in (("Our reading", first), ("Assorted predictors", second))
-        for test, passes in (
-            ("Near", is_near),
-            ("Reproduced", lambda r: r["verdict"] == "reproduced"),
-        )
-    }
-    table = pd.DataFrame(counts)
-    table.insert(0, ("", "Numbers"), [len(rows) for rows in first.values()])
-    return pd.concat([table, table.sum().rename("All").to_frame().T])
-
-
 def both_ways(captioned: pd.DataFrame, inverted: pd.DataFrame) -> pd.DataFrame:
     """Table 8's means as published, and ours with the ratio either way up."""
     one, other = (t[t["statistic"] == "mean"].set_index("effect") for t in (captioned, inverted))
@@ -187,7 +131,7 @@ def both_ways(captioned: pd.DataFrame, inverted: pd.DataFrame) -> pd.DataFrame:
     }
     table = pd.DataFrame(columns).rename_axis(None)
     gaps = table.drop(columns="Published").sub(table["Published"], axis=0).abs().mean()
-    return pd.concat([table, gaps.rename("Mean distance from print").to_frame().T])
+    return pd.concat([table, gaps.rename("Mean distance from the published").to_frame().T])
 
 
 def variables_table(study: Study) -> pd.DataFrame:
