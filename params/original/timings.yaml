@@ -13,6 +13,7 @@ head_to_head: 0.0068
 other_estimators: 0.0029
 penalised: 0.0032
 penalised_effects: 0.0019
+predictor_variances: 0.012
 probit: 0.0012
 quadrature_points: 0.0086
 sparse_categories: 0.0011

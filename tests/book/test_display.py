@@ -57,6 +57,25 @@ def test_a_finding_stands_only_while_its_claim_holds(monkeypatch, value, shown):
     assert len(said) == 1 and shown in said[0]
 
 
+@pytest.mark.parametrize(
+    ("value", "mcse", "text"),
+    [(95.23, 0.1, "95"), (-1.26, 0.1, "−1.3"), (1.26, 0.6, "1"), (0.04, 0.01, "less than 0.1")],
+)
+def test_a_sentence_rounds_a_figure_to_what_is_known(value, mcse, text):
+    assert f"{claims.Evidence(value, mcse, 9)}" == text
+
+
+@pytest.mark.parametrize(
+    ("value", "shown"), [(1, "**Holds.** It is 1."), (2.1, "too few"), (9, "contradict")]
+)
+def test_a_verdict_stands_only_while_its_claims_hold(monkeypatch, value, shown):
+    said = []
+    monkeypatch.setattr(claims, "say", said.append)
+    claim = claims.near("small.", claims.Evidence(value, 0.3, 9), 2)
+    claims.show_verdicts([claims.Verdict("It is small.", "Holds", f"It is {value}.", [claim])])
+    assert shown in said[0] and ("Holds" in said[0]) == (value == 1)
+
+
 def test_a_finding_that_quotes_what_did_not_run_is_withheld(monkeypatch):
     said = []
     monkeypatch.setattr(claims, "say", said.append)

@@ -11,7 +11,7 @@ from latentscale.book.scoring import BANDS, UNEXPLAINED, count_within, marks, sc
 
 
 def scored(**changes):
-    """The band is .05, and chance is .005 + 3 * .005."""
+    """The band is .05, and chance adds 3 * .005."""
     entry = {"entry": "e", "kind": "estimate", "value": 1.0, "decimals": 2, "relation": "=", "n": 9}
     entry |= {"mcse": 0.004, "published_mcse": 0.003}
     return score(pd.DataFrame([entry | changes]), paper="p", table="t")
@@ -21,8 +21,9 @@ def scored(**changes):
     ("changes", "verdict"),
     [
         ({"ours": 1.049}, "reproduced"),
-        ({"ours": 0.949}, "differs"),
-        ({"ours": 1.03, "kind": "share"}, "differs"),
+        ({"ours": 0.949}, "inconclusive"),
+        ({"ours": 0.934}, "differs"),
+        ({"ours": 1.04, "kind": "share"}, "differs"),
         ({"ours": 1.04, "kind": "share", "decimals": 1}, "reproduced"),
         ({"ours": 1.2, "published_mcse": 0.1}, "inconclusive"),
         ({"ours": 1.0, "mcse": 0.03}, "inconclusive"),
@@ -65,6 +66,20 @@ def test_the_band_ignores_our_errors_and_is_at_most_a_quarter(kind, value, gap, 
     assert noisy["band"] == exact["band"] <= max(abs(value) / 4, 0.05)
     assert (exact["verdict"] == "reproduced") == (abs(exact["difference"]) <= exact["band"] + 1e-12)
     assert noisy["verdict"] in (exact["verdict"], "inconclusive")
+
+
+def test_hundreds_of_true_matches_raise_no_alarm_and_a_planted_error_does():
+    """Each true gap lies anywhere within the band, as a faithful re-run's may."""
+    rng, count = np.random.default_rng(0), 645
+    entries = pd.concat([scored(ours=1.0)] * count, ignore_index=True)
+    gaps = rng.uniform(-0.05, 0.05, count)
+
+    def alarms(shift=0.0):
+        ours = 1 + gaps + shift + rng.normal(0, 0.005, count)
+        return score(entries.assign(ours=ours), paper="p", table="t")["verdict"] == "differs"
+
+    assert sum(alarms().any() for _ in range(100)) <= 10
+    assert alarms(0.1 - gaps).all()
 
 
 def test_a_bound_counts_as_close_when_we_are_under_it():

@@ -21,20 +21,22 @@ from outputs import shown
 from tweaks import KINDS, edit, tweak
 
 CHAPTERS = {
-    "bauer_sterba": "bauer_sterba/* beyond/penalised index scorecard",
+    "bauer_sterba": "bauer_sterba/* appendices/bauer* beyond/penalised index scorecard conclusion",
     "bauer_2006": "comparing/scale-problem scorecard",
     "bauer_2006_estimators bauer_2006_structure": "comparing/scale-problem",
-    "few_clusters few_clusters_linear": "beyond/few-clusters index",
-    "gee probit sparse_categories spurious_effects unequal_odds": "beyond/limitations",
+    "few_clusters few_clusters_linear": "beyond/few-clusters",
+    "gee probit sparse_categories spurious_effects unequal_odds": "beyond/open-questions",
     "groups": "comparing/groups index",
-    "head_to_head": "comparing/head-to-head comparing/which-method index",
+    "head_to_head": "comparing/head-to-head index",
     "other_estimators quadrature_points": "beyond/estimators",
     "penalised penalised_effects": "beyond/penalised",
-    "veilahti_one_level": "comparing/one-level comparing/which-method impossible scorecard",
-    "veilahti_two_levels": "comparing/two-levels impossible scorecard",
-    "veilahti_assorted veilahti_shrinkage": "comparing/two-levels",
-    "veilahti_logit veilahti_variants": "comparing/which-method",
-    "veilahti_survey": "comparing/survey scorecard",
+    "predictor_variances": "bauer_sterba/verdicts",
+    "veilahti_one_level": "comparing/one-level comparing/which-method appendices/impossible",
+    "veilahti_two_levels": "comparing/two-levels appendices/veilahti-tables scorecard",
+    "veilahti_shrinkage": "comparing/two-levels",
+    "veilahti_assorted": "appendices/veilahti-readings",
+    "veilahti_logit veilahti_variants": "appendices/veilahti-claims",
+    "veilahti_survey": "appendices/veilahti-survey scorecard",
 }
 CHAPTERS = {study: pages.split() for names, pages in CHAPTERS.items() for study in names.split()}
 

@@ -4,11 +4,12 @@ These tests are skipped where either is missing, unless LATENTSCALE_REQUIRE_BOOK
 """
 
 import os
-import shutil
 from pathlib import Path
 
 import pytest
 from playwright.sync_api import sync_playwright
+
+from latentscale.publishing.pdf import chromium
 
 BUILD = Path(__file__).parents[2] / "_build"
 
@@ -26,9 +27,7 @@ def built_book():
 
 @pytest.fixture(scope="module")
 def browser():
-    names = ("chromium", "chromium-browser", "google-chrome")
-    program = os.environ.get("CHROMIUM") or next(filter(None, map(shutil.which, names)), None)
-    if program is None:
+    if (program := chromium()) is None:
         _do_without("there is no Chromium on the PATH or in $CHROMIUM")
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=program)

@@ -15,11 +15,26 @@ async () => {
     if (!cut) continue;
     cues += 1;
     if (!box?.previousElementSibling.matches('.scroll-cue:not([hidden])')) faults.push(`no cue: ${name}`);
-    const label = [...part.querySelector('tbody tr:has(td)')?.querySelectorAll('th') ?? []].pop();
-    if (box && label) {
-      box.scrollLeft = box.scrollWidth;
-      const left = box.getBoundingClientRect().left;
-      if (label.getBoundingClientRect().right < left + 20) faults.push(`labels leave: ${name}`);
+    if (!box || !part.matches('table')) continue;
+    if (innerWidth > 1000 && /^Table \d/.test(box.ariaLabel)) faults.push(`a published table scrolls: ${name}`);
+    const frame = () => box.getBoundingClientRect();
+    const inView = (cell, left = frame().left) => {
+      const text = document.createRange();
+      text.selectNodeContents(cell);
+      const place = text.getBoundingClientRect();
+      return !cell.textContent.trim() || place.left >= left - 1 && place.right <= frame().right + 1;
+    };
+    for (const share of [0.5, 1]) {
+      box.scrollLeft = share * (box.scrollWidth - box.clientWidth);
+      const rows = [...part.querySelectorAll('tbody tr')];
+      const labels = rows.flatMap(row => row.querySelector('th') ? [...row.querySelectorAll('th')] : [row.cells[0]]);
+      if (!labels.every(cell => inView(cell))) faults.push(`labels are cut: ${name}`);
+      const right = Math.max(...labels.filter(cell => cell.colSpan === 1).map(cell => cell.getBoundingClientRect().right));
+      if (right > frame().left + 0.7 * frame().width) faults.push(`labels fill the box: ${name}`);
+      for (const cell of part.querySelectorAll('thead th[colspan]:not(.pinned)')) {
+        const place = cell.getBoundingClientRect(), room = Math.min(place.right, frame().right) - Math.max(place.left, right);
+        if (room > cell.firstChild.offsetWidth + 40 && !inView(cell, right)) faults.push(`a heading is cut: ${name}`);
+      }
     }
   }
   return {faults, cues};

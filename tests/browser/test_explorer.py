@@ -34,6 +34,13 @@ def test_a_choice_changes_the_table_and_the_notebook(built_book, page):
     assert any(cell.get("outputs") for cell in notebook["cells"])
 
 
+def test_the_address_never_names_a_choice_that_the_menus_rule_out(built_book, page):
+    page.goto((built_book / "bauer_sterba" / "explorer.html").as_uri())
+    for name, level in [("categories", "5"), ("shape", "skewed"), ("categories", "2")]:
+        page.locator(f"select[name={name}]").select_option(level)
+    assert page.url.endswith("categories=2&shape=balanced")
+
+
 @pytest.mark.parametrize("way", ["back", "reload"])
 def test_the_choice_and_its_numbers_come_back_together(built_book, page, way):
     page.goto((built_book / "bauer_sterba" / "explorer.html").as_uri())
@@ -52,6 +59,7 @@ def test_the_choice_and_its_numbers_come_back_together(built_book, page, way):
         page.reload()
 
     for name, level in choices.items():
+        assert f"{name}={level}" in page.url
         assert explorer.locator(f"select[name={name}]").input_value() == level
     assert explorer.locator("tbody").inner_text() == chosen != first
     with page.expect_download() as download:

@@ -1,6 +1,8 @@
 """Every page of the built book reads offline."""
 
+import re
 from functools import cache
+from importlib.resources import files
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 from urllib.request import url2pathname
@@ -8,6 +10,8 @@ from urllib.request import url2pathname
 import pytest
 from bs4 import BeautifulSoup
 from playwright.sync_api import expect
+
+from latentscale.book import published
 
 INSPECT = """async () => {
     await window.MathJax?.startup?.promise;
@@ -88,13 +92,59 @@ def test_nothing_is_cut_off_without_a_cue(built_book, page, width):
 
 @pytest.mark.parametrize(
     ("query", "found"),
-    [("Likert", "index"), ("penalized", "beyond/penalised"), ("Table 5", "random-effects")],
+    [
+        ("Likert", "latent-variable"),
+        ("penalized", "beyond/penalised"),
+        ("Table 5", "random-effects"),
+        ("Figure 4", "fixed-effects"),
+        ("cross-classified", "crossed"),
+        ("macOS", "install"),
+    ],
 )
 def test_search_puts_the_page_near_the_top(built_book, page, query, found):
     page.goto(f"{(built_book / 'search.html').as_uri()}?q={query}")
     page.wait_for_selector("p.search-summary:has-text('finished')")
     links = page.locator("ul.search > li > a").all()[:4]
     assert any(found in link.get_attribute("href") for link in links)
+
+
+def test_search_passes_over_folded_code(built_book, page):
+    page.goto(f"{(built_book / 'search.html').as_uri()}?q=show_yours")
+    page.wait_for_selector("p.search-summary:has-text('did not match')")
+    html = (built_book / "bauer_sterba" / "fixed-effects.html").read_text(encoding="utf-8")
+    summary = page.evaluate("html => Search.htmlToText(html)", html)
+    assert "mse_bars" in html and "mse_bars" not in summary and "floor and a ceiling" in summary
+
+
+@pytest.mark.parametrize("width", [390, 1280])
+def test_a_long_tables_headings_stay_in_view(built_book, page, width):
+    page.set_viewport_size({"width": width, "height": 600})
+    page.goto((built_book / "appendices" / "veilahti-tables.html").as_uri())
+    table = page.locator(".scroller[aria-label^='Table 7'] table")
+    table.locator("tbody tr").last.evaluate("row => row.scrollIntoView({block: 'end'})")
+    expect(table.locator("tbody tr").first).not_to_be_in_viewport()
+    on_top = """head => {
+        const {left, top} = head.getBoundingClientRect();
+        return head.contains(document.elementFromPoint(left + 9, top + 3));
+    }"""
+    page.wait_for_function(on_top, arg=table.locator("thead").element_handle())
+
+
+def test_the_front_page_is_short_and_plain(built_book):
+    article = BeautifulSoup((built_book / "index.html").read_bytes(), "html.parser").article
+    assert len(article.get_text(" ").split()) <= 450
+    assert "±" not in str(article)
+
+
+def test_the_list_of_exhibits_leads_to_every_published_table(built_book):
+    listing = (built_book / "appendices" / "exhibits.html").read_text(encoding="utf-8")
+    tables = [path.stem for path in files(published).glob("*.csv")]
+    labels = [
+        re.sub(r"_\d+_table", "-table-", name).replace("_", "-").strip("-") for name in tables
+    ]
+    labels += [f"bauer-sterba-figure-{number}" for number in range(1, 8)]
+    assert len(labels) == 24
+    assert not [label for label in labels if f'#{label}"' not in listing]
 
 
 def test_the_sidebar_shows_the_current_page(built_book, page):

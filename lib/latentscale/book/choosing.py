@@ -12,7 +12,8 @@ from latentscale.simulation.bauer_sterba import FIXED_EFFECTS
 from latentscale.study.evidence import side, side_of
 from latentscale.study.measures import average
 
-FEW, SMALL, HIGH_ICC = 50, 5, 0.5
+FEW, FEWEST, SMALL = 50, 30, 5
+LOW_ICC, MEDIUM_ICC, HIGH_ICC = 0.2, 0.4, 0.5
 
 MARGIN = 1.25
 """The rule's estimator may have this many times the MSE of the best that `advise` would allow."""
@@ -21,9 +22,9 @@ MARGIN = 1.25
 def estimator_for(clusters: int, cluster_size: int, categories: int, icc: float) -> str:
     """The rule. It rests on Bauer and Sterba's designs."""
     handicaps = (clusters <= FEW) + (cluster_size <= SMALL) + (categories == 2)
-    if icc > HIGH_ICC:
-        return PENALISED if handicaps >= 2 else ML
-    return PQL if handicaps == 3 else ML
+    if handicaps == 3:
+        return PQL if icc < (MEDIUM_ICC if clusters <= FEWEST else LOW_ICC) else PENALISED
+    return PENALISED if handicaps == 2 and icc > HIGH_ICC else ML
 
 
 TYPICAL = dict(
@@ -65,8 +66,10 @@ _CHART = {
         f"Count your handicaps: (a) {FEW} clusters or fewer, (b) about {SMALL} rows per cluster or "
         "fewer, (c) a yes/no outcome.",
         [
-            (f"Two or three, and an ICC above {HIGH_ICC}?", "Penalised ML", 'method="penalised"'),
-            ("All three, and a lower ICC?", "PQL", 'method="pql"'),
+            (f"All three, and an ICC under {LOW_ICC} (under {MEDIUM_ICC} with {FEWEST} clusters or "
+             "fewer)?", "PQL", 'method="pql"'),
+            (f"All three, or two and an ICC above {HIGH_ICC}?", "Penalised ML",
+             'method="penalised"'),
             ("Otherwise", "Maximum likelihood", "the default of ls.fit"),
         ],
     ),
@@ -74,7 +77,7 @@ _CHART = {
         "Never set raw coefficients from two fits side by side. Ask what you are comparing.",
         [
             ("Groups of different people?", "Marginal effects, or a scale model", "group_effects"),
-            ("Nested models, without their data?", "y-standardisation", "same random terms only"),
+            ("Nested models, from published estimates?", "y-standardisation", "if their random terms are the same"),
             ("Otherwise", "Posterior method", "the default of ls.compare"),
         ],
     ),

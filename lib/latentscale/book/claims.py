@@ -41,7 +41,10 @@ class Evidence(NamedTuple):
         if math.isnan(self.value):
             return _ABSENT
         fine = abs(self.value) < 3 and self.mcse < 0.3
-        return number(self.value, int(spec.strip(".f") or fine))
+        digits = int(spec.strip(".f") or fine)
+        if self.value > 0 and not round(self.value, digits):
+            return f"less than {number(10.0**-digits, digits)}"
+        return number(self.value, digits)
 
     @classmethod
     def exact(cls, value: float, n: int = 1) -> "Evidence":

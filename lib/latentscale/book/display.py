@@ -95,8 +95,10 @@ def table_html(
     text = table.astype(object).rename_axis(index=_escaped, columns=_escaped)
     for position, column in enumerate(table.columns):
         places = digits if isinstance(digits, int) else digits.get(column, 2)
-        text.isetitem(position, [_cell(value, places) for value in table.iloc[:, position]])
-    style = text.style.format(_cell_html)
+        cells = [_cell(value, places) for value in table.iloc[:, position]]
+        words = any(re.search("[a-z]{3}", cell) for cell in cells)
+        text.isetitem(position, list(map(_among_words if words else escape, cells)))
+    style = text.style
     style.format_index(str, axis=0, escape="html").format_index(str, axis=1, escape="html")
     body = (style if index else style.hide()).to_html(exclude_styles=True)
     classes = "dataframe wide" if len(table.columns) >= _MANY_COLUMNS else "dataframe"
@@ -176,10 +178,8 @@ def _escaped(name: object) -> str | None:
     return None if name is None else escape(str(name))
 
 
-def _cell_html(text: str) -> str:
-    """Words are set left, and may wrap if they are many."""
-    if not re.search("[a-z]{3}", text):
-        return escape(text)
+def _among_words(text: str) -> str:
+    """A column with words is set left, and a cell may wrap if it has many."""
     room = ";white-space:normal;min-width:var(--wordy,11em)" if len(text) > _LONG_TEXT else ""
     return f'<div style="text-align:left{room}">{escape(text)}</div>'
 

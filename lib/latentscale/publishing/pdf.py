@@ -25,7 +25,7 @@ _SCREEN_ONLY = (
     ".headerlink, .toctree-wrapper, details.hide, details.provenance, .tag_screen-only, svg"
 )
 _TEXT_WIDTH = 658  # pixels of an A4 page inside the margins of print.css
-_FOOTER = '<div style="width:100%;text-align:center;font-size:8pt"><span class="pageNumber"></div>'
+_FOOTER = '<p style="margin:0 auto 6mm;font-size:8pt"><span class="pageNumber"></span></p>'
 _FIT = """async () => {
     await window.MathJax?.startup?.promise;
     await document.fonts.ready;
@@ -33,9 +33,12 @@ _FIT = """async () => {
         const room = part.parentElement.closest("div").clientWidth;
         const width = Math.max(part.scrollWidth, part.offsetWidth);
         if (width > room) part.style.zoom = room / width;
-        if (part.offsetHeight < 520) part.closest(".cell_output div:has(> .scroller)")?.classList.add("whole");
     }
-}"""  # noqa: E501
+    for (const table of document.querySelectorAll("table")) {
+        const captioned = table.closest("div:has(> p + .scroller)") ?? table;
+        captioned.classList.toggle("whole", table.offsetHeight < 520); // stays on one page
+    }
+}"""
 
 
 def chromium() -> str | None:

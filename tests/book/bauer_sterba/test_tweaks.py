@@ -51,15 +51,8 @@ def test_a_readers_conditions_stand_beside_the_published_table(
     vars(untouched)["your_summary"] = pd.DataFrame()
     for results in (untouched, tweaked):
         printed.show_printed_table(results, table, "Subject")
-    before, after = (re.findall(r"<tr>.*?</tr>", html, re.DOTALL) for html in shown)
-    ours, published, yours = (
-        [re.findall(r"<td >([^–]*?)</td>", row) for row in rows if f">{name}" in row]
-        for rows, name in ((after, "ours"), (after, "published"), (after, "yours"))
-    )
-    assert [row for pair in zip(ours, published, strict=True) for row in pair] == [
-        cells for row in before if (cells := re.findall(r"<td >([^–]*?)</td>", row))
-    ]
-    assert {cell[:4] for row in yours for cell in row} == {"9.00"}
+    before, after = (re.findall(r"<td >([^–]*?)</td>", html) for html in shown)
+    assert [cell for cell in after if not cell.startswith("9.00")] == before != after
     assert "yours: gamma11 = 0.3" in shown[1]
 
 
@@ -78,7 +71,7 @@ def test_tables_and_figures_survive_other_estimators(make_results, declared, sho
     assert sum(printed.NONE_COMPARABLE in output for output in shown) == 6
     assert tables.recommendation_table(results)[0].shape == (4, 4)
     assert len(figures.bias_by_shape(results.beside(figures.BY_SHAPE)).axes) == len(estimators)
-    figure, _ = figures.mse_lines(results, FIXED_EFFECTS)
+    figure, _ = figures.mse_bars(results, FIXED_EFFECTS)
     assert (figure is None) == (estimators == [LINEAR])
 
 

@@ -1,4 +1,4 @@
-"""The proofs of book/impossible.md, as properties of any sample."""
+"""The proofs of book/appendices/impossible.md, as properties of any sample."""
 
 import numpy as np
 import pandas as pd

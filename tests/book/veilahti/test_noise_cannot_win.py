@@ -19,7 +19,7 @@ def results(simulate):
 
 
 def reproduced(results):
-    rows = pd.concat(scores.simulated_table(table, results) for table in (5, 6, 7))
+    rows = pd.concat(scores.simulated_table(table, results) for table in (5, 6))
     rows = rows[rows["verdict"] == "reproduced"]
     assert (rows["difference"].abs() <= np.maximum(rows["published"].abs() / 4, 0.05)).all()
     return len(rows)
@@ -46,5 +46,5 @@ def test_noisier_results_reproduce_no_more(results, sd):
 def test_a_reason_needs_a_clear_move_as_far_as_print(second, error, explained):
     entry = {"value": 5.0, "decimals": 1, "kind": "spread", "ours": 1.0, "mcse": 0.1}
     other = pd.DataFrame({"ours": [second], "mcse": [error]})
-    (cause,) = reasons.by_second_reading(5, pd.DataFrame([entry]), other)
-    assert ("Table 5" in cause) == bool(cause) == explained
+    causes = reasons.by_another_reading(pd.DataFrame([entry]), other, "this way")
+    assert causes.notna().item() == explained

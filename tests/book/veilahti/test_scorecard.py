@@ -99,6 +99,7 @@ def test_every_profile_scores_what_it_holds(use, profile):
     assert judged(rows, "Table 2").all()
     assert judged(rows, "Example").all()
     assert set(judged(rows, "Table 5")) == {profile != "smoke"}  # smoke has one distribution
+    assert not judged(rows, "Table 7").any()  # his predictors were dependent
     assert not judged(rows, "Table 9").any()
     counts = rows.loc[rows["published"].isin([64, 1024, 704]), "verdict"]
     assert counts.tolist() == ["reproduced" if profile == "paper" else "not comparable"] * 3
@@ -107,7 +108,7 @@ def test_every_profile_scores_what_it_holds(use, profile):
 def test_a_design_that_the_paper_rules_out_gets_no_verdict(use):
     edits = {
         ONE: {"settings": {"link": "logit"}},
-        TWO: {"settings": {"contexts": 20}},
+        TWO: {"settings": {"varied": False}},
         "original/bauer_2006": {"factors": {"clusters": [500]}},
     }
     rows = use("quick", edits)
@@ -118,7 +119,7 @@ def test_a_design_that_the_paper_rules_out_gets_no_verdict(use):
 @pytest.mark.parametrize(
     ("edit", "lost"),
     [
-        ({"factors": {"context_size": [30]}}, "Table 5"),
+        ({"factors": {"context_size": [30]}, "grids": [{}]}, "Table 5"),
         ({"settings": {"redraws": 1}}, "Table 4"),
         ({"estimators": ["latent-fixed"]}, "Table 4"),
         ({"profiles": {"quick": {"replications": 1}}}, "Table 6"),

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 import statsmodels.api as sm
 
-from latentscale.book.veilahti import arguments, ratios, scores, tables
+from latentscale.book.veilahti import arguments, ratios, scores, shrinkage, tables
 from latentscale.book.veilahti.pairs import FULL, BinaryData, Specification, count_rows
 from latentscale.book.veilahti.simulated import DISTRIBUTIONS, OneLevel, TwoLevels
 from latentscale.book.veilahti.variants import VARIANTS, with_own_effects
@@ -55,6 +55,41 @@ def test_the_two_level_population_is_the_papers_equation():
     # The error x4 + x5 has variance 2, the intercept 1 and the slope 2.
     np.testing.assert_allclose(fit.coefficients, 2**-0.5, atol=0.09)
     np.testing.assert_allclose(fit.covariances[0], np.diag([0.5, 1.0]), atol=0.17)
+
+
+def test_the_omitted_predictor_can_be_exactly_uncorrelated_with_the_others():
+    sample = TWO.model_copy(update={"orthogonal": True}).draw(np.random.default_rng(0))
+    correlations = pd.DataFrame(sample.columns).corr()["x3"].drop("x3")
+    assert correlations.abs().max() < 1e-10
+
+
+def test_two_in_five_of_the_varied_predictors_have_no_effect():
+    design = TWO.model_copy(update={"varied": True, "contexts": 400, "context_size": 5})
+    samples = (design.draw(np.random.default_rng(seed)) for seed in range(150))
+    slopes = np.array([np.polyfit(one.columns["x6"], one.latent, 1)[0] for one in samples])
+    assert np.mean(slopes < 0.35) == pytest.approx(0.4, abs=0.1)
+    assert np.minimum(abs(slopes), abs(slopes - 2**-0.5)).max() < 0.35
+
+
+def test_the_last_two_factors_count_the_constant():
+    rows = pd.DataFrame({"parameter": ["constant", "x"], "estimate": [1.0, 3], "binary": [-1.0, 1]})
+    rows = rows.assign(sample=0, fitted_variance_ratio=1, error_sd=1, y_standardisation=1)
+    squares = ratios.by_scale_factor(rows, ["sample"]).set_index("scale_factor")["value"]
+    assert squares[["sum_of_norms", "weighted_average"]].tolist() == [10, 10]  # a factor of 2
+
+
+def test_each_shrinkage_loses_what_its_formula_says_and_a_draw_loses_nothing():
+    true, predicted, refitted, drawn = (
+        step.variance for step in shrinkage.steps(2000, 8, 0.5, np.random.default_rng(0)).values()
+    )
+    assert predicted < 0.75 * true
+    assert refitted == pytest.approx(predicted - 1 / 7, abs=0.02)
+    assert drawn == pytest.approx(true, rel=0.15)
+
+
+def test_his_standard_error_is_the_binary_one_on_the_linear_scale():
+    rows = pd.DataFrame({"estimate": [1.3, 1.5, 1], "binary_se": [0.1, 0.1, np.nan], "error_sd": 2})
+    np.testing.assert_equal(arguments.carried_coverage(rows, 1.0)["value"].values, [100, 0, np.nan])
 
 
 def test_only_veilahtis_constructions_shrink_the_variances(two_levels):

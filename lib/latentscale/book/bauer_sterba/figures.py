@@ -39,7 +39,7 @@ from latentscale.plotting import COLOURS, GREY, INK, MARKERS, panels, plain_text
 BY_SHAPE = ["estimator", "categories", "shape"]
 
 _AXES = {  # a measure's axis label, ideal value and shaded band
-    "relative_bias": ("Bias of the fixed effects", 0.0, TOLERABLE_BIAS),
+    "relative_bias": ("Bias of the coefficients", 0.0, TOLERABLE_BIAS),
     "relative_se_bias": ("Bias of the standard errors", 0.0, TOLERABLE_BIAS),
     "coverage": ("Coverage of 95% intervals", 0.95, 0.025),
 }
@@ -59,7 +59,7 @@ def category_distributions(results: Results) -> Figure:
             panel.bar_label(
                 panel.containers[0], fmt=lambda p: f"{p:.2f}".lstrip("0"), fontsize="small"
             )
-            panel.set_title(f"{count} categories, {plain_text(outcome.shape)}{mark}")
+            panel.set_title(f"{count:.0f} categories, {plain_text(outcome.shape)}{mark}")
             panel.margins(y=0.18)
         for unused in row[len(group) :]:
             unused.remove()

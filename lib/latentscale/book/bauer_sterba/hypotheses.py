@@ -46,7 +46,7 @@ class Claims:
         variances = (self._bias(PQL, f"random_effect_size == '{s}'") for s in ("large", "small"))
         sizes = (self._bias(PQL, f"cluster_size {size}") for size in ("<= 5", ">= 20"))
         return [
-            Claim("PQL's fixed effects are too small", "the bias in %", fixed, "<"),
+            Claim("PQL's coefficients are too small", "the bias in %", fixed, "<"),
             _lower("More so with large variances than small", *variances),
             _lower("More so with clusters of 5 than of 20", *sizes),
             _lower("The random effects' SDs suffer more", self._bias(PQL, _ALL, SPREADS), fixed),

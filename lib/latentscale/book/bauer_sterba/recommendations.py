@@ -31,10 +31,10 @@ class Criteria:
 
     def __str__(self) -> str:
         return (
-            f"An estimator is ruled out if its fixed effects are biased by more than "
+            f"An estimator is ruled out if its coefficients are biased by more than "
             f"{self.worst_bias:.0%}, or their root mean squared error exceeds "
             f"{self.worst_rmse:.0%} of their true size. The others are ranked by the geometric "
-            "mean of three MSEs: of the fixed effects, of the intercept's SD and of the slope's "
+            "mean of three MSEs: of the coefficients, of the intercept's SD and of the slope's "
             f"SD. All that come within {self.tie - 1:.0%} of the best are recommended."
         )
 

@@ -30,7 +30,7 @@ FACTOR_NAMES = {
     "sum_of_norms": "Sum of the norms",
     "weighted_average": "Weighted average",
 }
-VARIANCE_NAMES = {"variance_u": "Var(u)", "variance_gamma": "Var(γ)"}
+VARIANCE_NAMES = {"variance_u": "Intercept variance", "variance_gamma": "Slope variance"}
 _ESS_NAMES = {
     "hinctnta": "household income (hinctnta)",
     "gndr": "gender (gndr)",
