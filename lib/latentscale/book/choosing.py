@@ -66,8 +66,8 @@ _CHART = {
         f"Count your handicaps: (a) {FEW} clusters or fewer, (b) about {SMALL} rows per cluster or "
         "fewer, (c) a yes/no outcome.",
         [
-            (f"All three, and an ICC under {LOW_ICC} (under {MEDIUM_ICC} with {FEWEST} clusters or "
-             "fewer)?", "PQL", 'method="pql"'),
+            (f"All three, and an ICC under {LOW_ICC} (under {MEDIUM_ICC} with {FEWEST} clusters "
+             "or fewer)?", "PQL", 'method="pql"'),
             (f"All three, or two and an ICC above {HIGH_ICC}?", "Penalised ML",
              'method="penalised"'),
             ("Otherwise", "Maximum likelihood", "the default of ls.fit"),
