@@ -10,5 +10,5 @@ profiles:
   smoke:
     replications: 5
     only: {cluster_size: 5, random_effect_size: small, categories: [2, 5], shape: [balanced, bell]}
-  quick: {replications: 8}
+  quick: {replications: 6}
   paper: {replications: 100}

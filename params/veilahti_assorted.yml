@@ -12,5 +12,5 @@ grids: [{contexts: 50}]
 
 profiles:
   smoke: {replications: 2}
-  quick: {replications: 8}
+  quick: {replications: 4}
   paper: {replications: 96}

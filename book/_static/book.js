@@ -71,7 +71,7 @@
   if (location.protocol === "file:") DOCUMENTATION_OPTIONS.SHOW_SEARCH_SUMMARY = false;
 
   addEventListener("DOMContentLoaded", () => {
-    for (const cell of document.querySelectorAll("article tbody :is(td, th)")) {
+    for (const cell of document.querySelectorAll("article table:not(.indextable) tbody :is(td, th)")) {
       cell.classList.toggle("wordy", cell.textContent.length > WORDY && !cell.querySelector("div"));
     }
     document.querySelectorAll("article .cell_output pre").forEach((text) => text.classList.add("scroller"));

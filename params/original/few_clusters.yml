@@ -26,6 +26,6 @@ profiles:
   quick:
     replications: 44
     only:
-      - {clusters: [6, 12, 50], design: [equal sizes, random slope]}
-      - {clusters: 6, design: small ICC}
+      - {clusters: [6, 12, 50], design: equal sizes}
+      - {clusters: 6, design: [small ICC, random slope]}
   paper: {replications: 250}

@@ -118,7 +118,7 @@ def test_search_passes_over_folded_code(built_book, page):
 
 @pytest.mark.parametrize("width", [390, 1280])
 def test_a_long_tables_headings_stay_in_view(built_book, page, width):
-    page.set_viewport_size({"width": width, "height": 600})
+    page.set_viewport_size({"width": width, "height": 500})
     page.goto((built_book / "appendices" / "veilahti-tables.html").as_uri())
     table = page.locator(".scroller[aria-label^='Table 7'] table")
     table.locator("tbody tr").last.evaluate("row => row.scrollIntoView({block: 'end'})")

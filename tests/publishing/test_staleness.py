@@ -29,7 +29,7 @@ READERS = {
     "'new' if 9 in set(load_results('example')['size']) else 'old'",
     "original": "from latentscale import load_results; len(load_results('original/example'))",
     "plot": "from latentscale.book.bauer_sterba import figures; figures.threshold_bias.__name__",
-    "other-plot": "from latentscale.book.bauer_sterba import figures; figures.mse_lines.__name__",
+    "other-plot": "from latentscale.book.bauer_sterba import figures; figures.mse_bars.__name__",
 }
 
 

@@ -77,7 +77,8 @@ _CHART = {
         "Never set raw coefficients from two fits side by side. Ask what you are comparing.",
         [
             ("Groups of different people?", "Marginal effects, or a scale model", "group_effects"),
-            ("Nested models, from published estimates?", "y-standardisation", "if their random terms are the same"),
+            ("Nested models, from published estimates?", "y-standardisation",
+             "if their random terms are the same"),
             ("Otherwise", "Posterior method", "the default of ls.compare"),
         ],
     ),

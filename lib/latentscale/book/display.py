@@ -28,7 +28,7 @@ _GLUED = "application/papermill.record/"
 _PIXELS_PER_INCH = 100
 _LEAST_ZOOM = 0.8  # a figure scrolls sideways rather than shrink its labels further
 _LONG_TEXT = 30  # characters, from which a cell may wrap
-_MANY_COLUMNS = 9  # such a table is set smaller, by book/_static/book.css
+_MANY_COLUMNS = 8  # with its labels, such a table is set smaller, by book/_static/book.css
 
 
 _quoted: dict[str, str] = {}
@@ -101,7 +101,8 @@ def table_html(
     style = text.style
     style.format_index(str, axis=0, escape="html").format_index(str, axis=1, escape="html")
     body = (style if index else style.hide()).to_html(exclude_styles=True)
-    classes = "dataframe wide" if len(table.columns) >= _MANY_COLUMNS else "dataframe"
+    wide = len(table.columns) + table.index.nlevels >= _MANY_COLUMNS
+    classes = "dataframe wide" if wide else "dataframe"
     body = body.replace("<table>", f'<table class="{classes}" style="white-space:nowrap">', 1)
     return f'<div style="margin:1em 0">{_caption("p", caption)}{_scroller(body, caption)}</div>'
 

@@ -93,6 +93,8 @@ def measure_table(
     """Rows of `Findings.measures` as text, with the fits that converged out of those tried."""
     records = measures.to_dict("records")
     table = {heading(name): measures[name].astype(str).tolist() for name in by}
+    if len(by) > 1:  # several columns of labels would fill a phone's screen
+        table = {"Condition": [situation(row, by) for row in records]}
     if any(row.get(YOURS) for row in records):
         table = {"": [row[YOURS] or ORIGINAL for row in records]} | table
     table["Estimator"] = [label(row["estimator"]) for row in records]

@@ -87,6 +87,13 @@ def recommend(
     return pd.DataFrame(rows, columns=[*SITUATIONS, "recommendation"])
 
 
+def in_full(rows: pd.DataFrame) -> list[str]:
+    """Each row's situation in words."""
+    words = "{} {} clusters, {} variances, {} categories"
+    levels = rows[list(SITUATIONS)].astype(str).replace(r" \(.*", "", regex=True)
+    return [words.format(*row) for row in levels.to_numpy()]
+
+
 def lay_out(rows: pd.DataFrame, column: str = "recommendation") -> pd.DataFrame:
     """One column of a table with a row per situation, in the layout of the printed Table 7."""
     clusters, sizes, variances, categories = SITUATIONS.values()

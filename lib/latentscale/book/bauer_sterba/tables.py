@@ -6,7 +6,13 @@ import numpy as np
 import pandas as pd
 
 from latentscale.book.bauer_sterba.design import FACTORS, paper_conditions
-from latentscale.book.bauer_sterba.recommendations import SITUATIONS, assess, lay_out, recommend
+from latentscale.book.bauer_sterba.recommendations import (
+    SITUATIONS,
+    assess,
+    in_full,
+    lay_out,
+    recommend,
+)
 from latentscale.book.bauer_sterba.results import Results
 from latentscale.book.display import MISSING, span, with_error
 from latentscale.book.looks import YOURS, capital, label, original
@@ -102,14 +108,12 @@ def recommendation_table(results: Results) -> tuple[pd.DataFrame, str]:
 def evidence_table(results: Results) -> pd.DataFrame:
     """The numbers behind our Table 7."""
     rows = assess(results.summary, results.logistic)
-    rows["estimator"] = rows["estimator"].astype(str).map(label)
-    rows = rows.set_index([*SITUATIONS, "estimator"]).rename_axis(
-        index={**{f: heading(f) for f in FACTORS}, "estimator": ""}
+    rows.index = pd.MultiIndex.from_arrays(
+        [in_full(rows), rows["estimator"].astype(str).map(label)]
     )
-
     names = {"Bias": "relative_bias", "RMSE": "relative_rmse", "Combined MSE": "loss"}
     columns = {title: figures_of(rows, name) for title, name in names.items()}
-    return pd.DataFrame(columns, rows.index).assign(Fits=rows["n"])
+    return pd.DataFrame(columns, rows.index).assign(Fits=rows["n"]).rename_axis([None, None])
 
 
 def fits_behind(rows: pd.DataFrame, unit: str = "point") -> str:

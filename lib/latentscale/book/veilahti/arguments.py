@@ -103,7 +103,7 @@ def carried_coverage(results: pd.DataFrame, truth: pd.Series | float) -> pd.Data
     """
     reach = ndtri(0.975) * results["binary_se"] * results["error_sd"]
     covers = (results["estimate"] - truth).abs() <= reach
-    return results.assign(value=100.0 * covers.where(reach.notna()))
+    return results.assign(value=(100.0 * covers).where(reach.notna()))
 
 
 def kept_variance(results: pd.DataFrame) -> pd.DataFrame:
