@@ -44,7 +44,7 @@ estimators: [posterior, khb, y-standardised, latent-fixed, latent-mixed, naive]
 
 profiles:
   smoke: {replications: 3, only: {cluster_size: 5}}
-  quick: # 13 of the 20 designs
+  quick: # 12 of the 20 designs
     replications: 34
-    only: {cluster_size: [5, 20, 60], icc: [0.2, 0.5], omitted: [normal, skewed], correlation: 0.4}
+    only: {cluster_size: [5, 20], icc: [0.2, 0.5], omitted: [normal, skewed], correlation: 0.4}
   paper: {replications: 200}

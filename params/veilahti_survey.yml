@@ -40,11 +40,11 @@ profiles: # the data are fixed, so a replication only draws y* again
   smoke:
     replications: 1
     only: {outcome: trump_vote, r_c: income, r_b: female, x: ideology}
-  quick: # 8 of the 64 combinations; every variable appears equally often
+  quick: # 4 of the 64 combinations; every variable appears equally often
     replications: 1
     only:
-      - {outcome: trump_vote, r_c: income, r_b: female, x: ideology}
-      - {outcome: fears_other_races, r_c: income, r_b: degree, x: religion}
-      - {outcome: born_again, r_c: age, r_b: female, x: religion}
-      - {outcome: sees_white_advantage, r_c: age, r_b: degree, x: ideology}
+      - {outcome: trump_vote, r_c: income, r_b: female, x: ideology, z: gdp_per_capita}
+      - {outcome: fears_other_races, r_c: income, r_b: degree, x: religion, z: gdp_per_capita}
+      - {outcome: born_again, r_c: age, r_b: female, x: religion, z: graduates}
+      - {outcome: sees_white_advantage, r_c: age, r_b: degree, x: ideology, z: graduates}
   paper: {replications: 1}

@@ -24,5 +24,5 @@ estimators: [gee_independence, gee, logistic_pql_psd, logistic_ml]
 
 profiles:
   smoke: {replications: 4, only: {clusters: 25, random_effect_size: large}}
-  quick: {replications: 20}
+  quick: {replications: 15}
   paper: {replications: 250}

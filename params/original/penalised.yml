@@ -8,7 +8,6 @@ profiles: # `smoke` is the main study's
   quick:
     replications: 40
     only:
-      cluster_size: [5, 20]
-      categories: [2, 5]
-      shape: [balanced, unbalanced, bell]
+      - {cluster_size: 5, categories: [2, 5], shape: [balanced, unbalanced, bell]}
+      - {cluster_size: 20, categories: [2, 5], shape: [balanced, bell], random_effect_size: [small, large]}
   paper: {replications: 250} # the first half of the main study's samples
