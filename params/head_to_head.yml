@@ -45,6 +45,6 @@ estimators: [posterior, khb, y-standardised, latent-fixed, latent-mixed, naive]
 profiles:
   smoke: {replications: 3, only: {cluster_size: 5}}
   quick: # 12 of the 20 designs
-    replications: 34
+    replications: 38
     only: {cluster_size: [5, 20], icc: [0.2, 0.5], omitted: [normal, skewed], correlation: 0.4}
   paper: {replications: 200}
