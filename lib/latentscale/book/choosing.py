@@ -66,20 +66,23 @@ _CHART = {
         f"Count your handicaps: (a) {FEW} clusters or fewer, (b) about {SMALL} rows per cluster or "
         "fewer, (c) a yes/no outcome.",
         [
-            (f"All three, and an ICC under {LOW_ICC} (under {MEDIUM_ICC} with {FEWEST} clusters "
-             "or fewer)?", "PQL", 'method="pql"'),
-            (f"All three, or two and an ICC above {HIGH_ICC}?", "Penalised ML",
-             'method="penalised"'),
+            (f"Two handicaps, and an ICC above {HIGH_ICC}?", "Penalised ML", 'method="penalised"'),
+            (f"Three handicaps, and an ICC above {LOW_ICC}? (With {FEWEST} clusters or fewer, read "
+             f"{MEDIUM_ICC}.)", "Penalised ML", 'method="penalised"'),
+            ("Three handicaps, and a lower ICC?", "PQL", 'method="pql"'),
             ("Otherwise", "Maximum likelihood", "the default of ls.fit"),
         ],
     ),
     "Which comparison?": (
         "Never set raw coefficients from two fits side by side. Ask what you are comparing.",
         [
-            ("Groups of different people?", "Marginal effects, or a scale model", "group_effects"),
-            ("Nested models, from published estimates?", "y-standardisation",
-             "if their random terms are the same"),
-            ("Otherwise", "Posterior method", "the default of ls.compare"),
+            ("An effect on the latent response, between groups such as women and men?",
+             "Scale model", "scale= in ls.fit"),
+            ("An effect on the answers, between such groups?", "Marginal effects", "group_effects"),
+            ("Nested models, from published estimates alone?", "y-standardisation",
+             "with the cautions below"),
+            ("Otherwise: nested models, from your data", "Posterior method",
+             "the default of ls.compare"),
         ],
     ),
 }  # fmt: skip

@@ -40,7 +40,7 @@ MARKS = {"inconclusive": "?", "differs": "≠", "misprint": "†", "impossible":
 """What stands beside a published number in a chapter's table."""
 
 _MEANINGS = {
-    "inconclusive": "if chance could explain the gap or hide one",
+    "inconclusive": "if there are too few samples to tell",
     "differs": "if ours differs",
     "misprint": "if it is a misprint",
     "impossible": "if it is impossible",

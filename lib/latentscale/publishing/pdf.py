@@ -21,11 +21,11 @@ from latentscale.publishing.pages import listed_parts, page_name
 
 _BROWSERS = ("chromium", "chromium-browser", "google-chrome")
 _UNPRINTED = "reference/"
-_SCREEN_ONLY = (
-    ".headerlink, .toctree-wrapper, details.hide, details.provenance, .tag_screen-only, svg"
-)
+_SCREEN_ONLY = ".headerlink, .toctree-wrapper, details.hide, .provenance > p, .tag_screen-only, svg"
 _TEXT_WIDTH = 658  # pixels of an A4 page inside the margins of print.css
 _FOOTER = '<p style="margin:0 auto 6mm;font-size:8pt"><span class="pageNumber"></span></p>'
+_DRAFTS = 5
+_NUMBER = "(links, pages) => links.forEach(link => link.dataset.page = pages[link.hash.slice(1)])"
 _FIT = """async () => {
     await window.MathJax?.startup?.promise;
     await document.fonts.ready;
@@ -70,16 +70,19 @@ def write_pdf(root: Path, profile: str) -> Path:
         page.emulate_media(media="print")
         page.goto(source.as_uri())
         page.evaluate(_FIT)
-        draft = PdfReader(io.BytesIO(page.pdf(**options)))  # to learn the pages of the contents
-        numbers = {
-            str(name).lstrip("/"): 1 + (draft.get_destination_page_number(place) or 0)
-            for name, place in draft.named_destinations.items()
-        }
-        page.eval_on_selector_all(
-            "nav a", "(all, n) => all.forEach(a => a.dataset.page = n[a.hash.slice(1)])", numbers
-        )
+        numbers: dict[str, int] = {}
+        for _ in range(_DRAFTS):  # a link shows its page's number, which can move that page
+            before, numbers = numbers, _page_numbers(PdfReader(io.BytesIO(page.pdf(**options))))
+            if numbers == before:
+                break
+            page.eval_on_selector_all("a[href^='#']", _NUMBER, numbers)
         page.pdf(path=target, outline=True, tagged=True, **options)
     return target
+
+
+def _page_numbers(draft: Any) -> dict[str, int]:
+    places = draft.named_destinations.items()
+    return {name.lstrip("/"): 1 + draft.get_destination_page_number(one) for name, one in places}
 
 
 def _one_page(root: Path, profile: str) -> str:

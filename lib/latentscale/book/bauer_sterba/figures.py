@@ -149,6 +149,7 @@ def mse_bars(results: Results, parameters: Sequence[str]) -> tuple[Figure | None
     width = 0.84 / (len(styles) * (changes.max() + 1))
     points["x"] += (places + 0.5) * width - 0.42
     figure, cells = _grid(points, "clusters", 1.85)
+    figure.set_layout_engine("constrained", h_pad=0.08)
     for panel, cell in cells:
         for name, look in styles.items():
             lines = cell[cell["estimator"] == name]
@@ -279,7 +280,7 @@ def mse_against_ml(results: Results, parameters: Sequence[str]) -> Figure:
     reference_line(axes, 1)
     axes.set(xscale="log", yscale="log", xlabel="Clusters", ylabel="PQL's MSE ÷ ML's")
     axes.set_xticks(counts := points["clusters"].unique(), map(str, counts))
-    axes.yaxis.set_major_locator(LogLocator(2))
+    axes.yaxis.set_major_locator(LogLocator(subs=(1, 1.5, 2, 3, 5, 6, 8)))
     axes.yaxis.set_major_formatter("{x:g}")
     axes.minorticks_off()
     return finished(figure)

@@ -34,10 +34,14 @@ class Claims:
         low = "With few clusters and 5 or more categories, the intercept SD is too low"
         return [
             self._within("Nearly unbiased with 100 or more clusters", ML, many, limit=5),
-            self._winner("More accurate than PQL there", ML, many),
+            self._winner("More accurate than PQL with 100 or more", ML, many),
             self._winner("Less accurate than PQL with 50 or fewer", PQL, few),
             Claim(low, "the bias in %", rich, "<"),
-            _lower("It is lower than with fewer categories", rich, poor),
+            _lower(
+                "With few clusters, that SD is lower with 5 or more categories than with fewer",
+                rich,
+                poor,
+            ),
         ]
 
     def attenuation(self) -> list[Claim]:
@@ -47,22 +51,22 @@ class Claims:
         sizes = (self._bias(PQL, f"cluster_size {size}") for size in ("<= 5", ">= 20"))
         return [
             Claim("PQL's coefficients are too small", "the bias in %", fixed, "<"),
-            _lower("More so with large variances than small", *variances),
-            _lower("More so with clusters of 5 than of 20", *sizes),
-            _lower("The random effects' SDs suffer more", self._bias(PQL, _ALL, SPREADS), fixed),
+            _lower("PQL shrinks more with large variances than with small", *variances),
+            _lower("PQL shrinks more in clusters of 5 than of 20", *sizes),
+            _lower("PQL shrinks SDs more than coefficients", self._bias(PQL, _ALL, SPREADS), fixed),
         ]
 
     def categories(self) -> list[Claim]:
         """Hypothesis 4."""
         gain = self._bias(PQL, "categories >= 5").minus(self._bias(PQL, "categories == 2"))
         hardest = "categories >= 7 and cluster_size <= 5"
-        less = "PQL is less attenuated with 5 or more categories than with 2"
+        less = "PQL shrinks less with 5 or more categories than with 2"
         return [
-            Claim(less, "the difference in bias", gain, ">"),
+            Claim(less, "the first bias minus the second", gain, ">"),
             self._within(
                 "With 7 categories its bias is tolerable even in clusters of 5", PQL, hardest
             ),
-            self._winner("There it is more accurate than ML", PQL, hardest),
+            self._winner("With 7 categories in clusters of 5, it beats ML", PQL, hardest),
         ]
 
     def _within(
@@ -88,4 +92,4 @@ class Claims:
 
 
 def _lower(statement: str, first: Evidence, second: Evidence) -> Claim:
-    return Claim(statement, "the difference in bias", first.minus(second), "<")
+    return Claim(statement, "the first bias minus the second", first.minus(second), "<")

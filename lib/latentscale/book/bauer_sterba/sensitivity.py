@@ -56,7 +56,7 @@ def boundary_table(fits: pd.DataFrame) -> pd.DataFrame:
     rows = {}
     for base in (LINEAR, PQL):
         mean, sd = printed.loc[printed["estimator"] == base, "value"]
-        rows[label(base), "Table 6"] = [mean, sd, None, None]
+        rows[label(base), "Published (Table 6)"] = [mean, sd, None, None]
         for ending, rule in RULES.items():
             ours = pooled.loc[base + ending]
             shown = [with_error(ours[name], ours[f"{name}_mcse"]) for name in ("mean", "sd")]

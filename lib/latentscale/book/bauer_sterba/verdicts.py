@@ -35,7 +35,7 @@ def verdicts(results: Summarised) -> list[Verdict]:
         Verdict(
             "PQL understates effects, above all in small clusters that differ a lot.",
             "Holds",
-            f"With five yes/no answers per cluster and large variances, by {binary.size()}%.",
+            f"With a yes/no outcome, clusters of five and large variances, by {binary.size()}%.",
             [Claim("", "", binary.minus(results.bias(PQL)), "<", -10)],
         ),
         Verdict(
@@ -61,8 +61,8 @@ def verdicts(results: Summarised) -> list[Verdict]:
         Verdict(
             "ML's standard errors are biased for yes/no answers in small clusters.",
             "Not found",
-            f"Ours are off by only {errors.size()}% there. We count a fit whose estimates run "
-            "away as failed, and they may have kept such fits.",
+            f"Ours are off by only {errors.size()}% there. We leave out the rare fits whose "
+            "estimates run away, and they may have kept them.",
             [near("", errors, 10)],
         ),
     ]

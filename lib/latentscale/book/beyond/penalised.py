@@ -74,9 +74,14 @@ def aims(findings: Findings) -> pd.DataFrame:
             rival = cell.measures([], parameters, estimator=rivals).sort_values("mse").iloc[0]
             pair = (PENALISED, rival["estimator"])
             ratio = mse_ratio(cell.rows, pair, parameters, cell.factors, []).iloc[0]
-            whose = label(pair[1]) + ("'s" if len(rivals) == 1 else "'s, the better rival")
-            add(f"Empty cell, {target[0].lower()}{target[1:]}: at most {limit} times the MSE, "
-                f"against {whose}", ratio, "ratio", limit)  # fmt: skip
+            whose = label(pair[1]) + ("'s" if len(rivals) == 1 else "'s (the better rival)")
+            subject = target[0].lower() + target[1:]
+            add(
+                f"Empty cell: MSE of the {subject} at most {limit} times {whose}",
+                ratio,
+                "ratio",
+                limit,
+            )
     largest = select(findings.rows, parameter=list(FIXED_EFFECTS), **LARGEST)
     gaps = differences(largest, (PENALISED, ML), findings.factors).dropna(subset="difference")
     if len(gaps):

@@ -114,7 +114,7 @@ def record(summary: pd.DataFrame) -> pd.DataFrame:
     within = (-TOLERANCE, TOLERANCE)
     tasks = {
         "Total effect within 5%": ("total", "relative_bias", within),
-        "Indirect effect covered 93-97%": ("indirect", "coverage", COVERAGE),
+        "Intervals cover 93-97%": ("indirect", "coverage", COVERAGE),
         "Intercept variance within 5%": ("intercept_variance", "relative_bias", within),
     }
     columns = {}

@@ -42,9 +42,9 @@ def _on_coefficients(one: pd.DataFrame, two: pd.DataFrame) -> list[Verdict]:
     mixed = evidence(arguments.carried_coverage(mixed, _COEFFICIENT))
     return [
         Verdict(
-            "The made-up part of the response does not affect the results.",
-            "Holds",
-            "At one level, and under his fixed adjustment, it cancels exactly.",
+            "The random draws behind his constructed response do not affect the results.",
+            "Holds at one level, and under his fixed adjustment",
+            "They cancel exactly.",
             [near("", Evidence.exact(moved.max()), 1e-4)],
         ),
         Verdict(
@@ -81,7 +81,7 @@ def _on_variances(two: pd.DataFrame, variants: pd.DataFrame) -> list[Verdict]:
     slope = evidence(factors, submodel=SMALLEST + NO_SLOPE, parameter="x1").shifted(-100)
     return [
         Verdict(
-            "His variances are too small, but changes between models survive.",
+            "His variances are too small, but their changes between models are right.",
             "Holds for differences, but not for ratios",
             f"His better version keeps {small}% of the variance in clusters of 60, and {large}% in "
             f"clusters of 600. At 60, the difference between two models' variances is {difference}%"
@@ -93,10 +93,10 @@ def _on_variances(two: pd.DataFrame, variants: pd.DataFrame) -> list[Verdict]:
             ],
         ),
         Verdict(
-            "No single factor can rescale a mixed model.",
+            "No single scale factor can convert a mixed model.",
             "Holds only if the models differ in their random terms",
-            f"If a random slope is dropped, its predictor needs a factor {slope}% larger than the "
-            f"rest. If not, the fixed and random parts' factors are {same.size()}% apart.",
+            f"If a random slope is dropped, its predictor needs a scale factor {slope}% larger "
+            f"than the rest. If not, coefficients and SDs need factors {same.size()}% apart.",
             [Claim("", "", slope, ">", 5), near("", same, 3)],
         ),
         Verdict(
@@ -122,8 +122,9 @@ def _on_others(variants: pd.DataFrame) -> list[Verdict]:
         Verdict(
             "The scale problem is not due to unobserved heterogeneity.",
             "His experiment holds, but the conclusion does not follow",
-            f"The made-up error has no effect, as he says. Yet an effect of 1 in his own equation "
-            f"is estimated as {unseen:.2f}, because variables that no model sees set the unit.",
+            "The drawn error has no effect, as he says. Yet his simulation gives each predictor "
+            f"an effect of 1, and the probit model finds {unseen:.2f}, because two unobserved "
+            "variables set its unit.",
             [near("", blind, 1, 100), Claim("", "", unseen, "<", 0.9)],
         ),
     ]
