@@ -61,4 +61,4 @@ MAX_NESTING = 50
 """Lists and mappings inside one another in a params file."""
 
 MAX_ALIASED_CHARACTERS = 1_000_000
-"""Characters that the aliases of a params file stand for."""
+"""Characters that a params file repeats through YAML's references to its own parts."""

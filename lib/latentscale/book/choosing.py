@@ -77,7 +77,7 @@ _CHART = {
         "Never set raw coefficients from two fits side by side. Ask what you are comparing.",
         [
             ("An effect on the latent response, between groups such as women and men?",
-             "Scale model", "scale= in ls.fit"),
+             "Scale model", "for yes/no, only if another effect is equal in both"),
             ("An effect on the answers, between such groups?", "Marginal effects", "group_effects"),
             ("Nested models, from published estimates alone?", "y-standardisation",
              "with the cautions below"),
@@ -91,20 +91,20 @@ _BOX = "border:1px solid #888;border-radius:.4em;padding:.5em .7em;"
 
 
 def show_chart() -> None:
-    """Two ladders of questions, side by side if there is room."""
+    """Two ladders of questions."""
     ladders = []
     for title, (start, rungs) in _CHART.items():
         parts = [f"<div><strong>{title}</strong><br>{escape(start)}</div>"]
         for place, (question, answer, how) in enumerate(rungs):
-            arrow = "yes →" if question.endswith("?") else "→"
+            arrow = "yes →" if "?" in question else "→"
             parts += [
                 f'<div style="padding-left:2em">↓{" no" * bool(place)}</div>',
-                '<div style="display:grid;grid-template-columns:1fr 3em 1.2fr;align-items:center">'
+                '<div style="display:grid;grid-template-columns:1.2fr 3.2em 1fr;align-items:center">'
                 f'<div style="{_BOX}">{escape(question)}</div>'
                 f'<div style="text-align:center">{arrow}</div>'
                 f'<div style="{_BOX}background:#0072B222"><strong>{answer}</strong><br>'
                 f"<small>{escape(how)}</small></div></div>",
             ]
-        ladders.append(f'<div style="flex:1 1 21em">{"".join(parts)}</div>')
-    layout = "display:flex;flex-wrap:wrap;gap:2em;font-size:.9em;break-inside:avoid;margin:1em 0"
-    say(f'<div style="{layout}">{"".join(ladders)}</div>')
+        ladders.append("".join(parts))
+    layout = "font-size:.9em;line-height:1.3;break-inside:avoid;margin:1.2em 0"
+    say("".join(f'<div style="{layout}">{ladder}</div>' for ladder in ladders))

@@ -40,7 +40,7 @@ MARKS = {"inconclusive": "?", "differs": "≠", "misprint": "†", "impossible":
 """What stands beside a published number in a chapter's table."""
 
 _MEANINGS = {
-    "inconclusive": "if there are too few samples to tell",
+    "inconclusive": "if the luck of either study leaves it open",
     "differs": "if ours differs",
     "misprint": "if it is a misprint",
     "impossible": "if it is impossible",

@@ -122,9 +122,9 @@ def _on_others(variants: pd.DataFrame) -> list[Verdict]:
         Verdict(
             "The scale problem is not due to unobserved heterogeneity.",
             "His experiment holds, but the conclusion does not follow",
-            "The drawn error has no effect, as he says. Yet his simulation gives each predictor "
-            f"an effect of 1, and the probit model finds {unseen:.2f}, because two unobserved "
-            "variables set its unit.",
+            "The drawn error has no effect, as he says. Yet the unit still depends on what is "
+            "unobserved. His simulation hides variables from the model, and a true effect of 1 "
+            f"is then estimated as {unseen:.2f}.",
             [near("", blind, 1, 100), Claim("", "", unseen, "<", 0.9)],
         ),
     ]
