@@ -99,7 +99,8 @@ def show_chart() -> None:
             arrow = "yes →" if "?" in question else "→"
             parts += [
                 f'<div style="padding-left:2em">↓{" no" * bool(place)}</div>',
-                '<div style="display:grid;grid-template-columns:1.2fr 3.2em 1fr;align-items:center">'
+                '<div style="display:grid;grid-template-columns:1.2fr 3.2em 1fr;'
+                'align-items:center">'
                 f'<div style="{_BOX}">{escape(question)}</div>'
                 f'<div style="text-align:center">{arrow}</div>'
                 f'<div style="{_BOX}background:#0072B222"><strong>{answer}</strong><br>'
