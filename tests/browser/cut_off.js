@@ -12,6 +12,8 @@ async () => {
     const edge = (box ?? part.closest('article')).getBoundingClientRect().right;
     const cut = part.getBoundingClientRect().right > edge + 2 || part.scrollWidth > part.clientWidth + 2 && part.matches('table');
     if (part.matches('img') && part.width < 0.5 * part.naturalWidth) faults.push(`shrunk: ${name}`);
+    const spills = cell => cell.scrollWidth > cell.clientWidth + 2;
+    if ([...part.querySelectorAll('td:first-child')].some(spills)) faults.push(`a label spills from its cell: ${name}`);
     if (!cut) continue;
     cues += 1;
     if (!box?.previousElementSibling.matches('.scroll-cue:not([hidden])')) faults.push(`no cue: ${name}`);
