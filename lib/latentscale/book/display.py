@@ -93,13 +93,17 @@ def table_html(
 ) -> str:
     """The table under its caption."""
     text = table.astype(object).rename_axis(index=_escaped, columns=_escaped)
+    headings = {}
     for position, column in enumerate(table.columns):
         places = digits if isinstance(digits, int) else digits.get(column, 2)
         cells = [_cell(value, places) for value in table.iloc[:, position]]
         words = any(re.search("[a-z]{3}", cell) for cell in cells)
         text.isetitem(position, list(map(_among_words if words else escape, cells)))
+        if words:
+            headings[column] = f'<div style="text-align:left">{escape(str(column))}</div>'
     style = text.style
-    style.format_index(str, axis=0, escape="html").format_index(str, axis=1, escape="html")
+    style.format_index(str, axis=0, escape="html")
+    style.format_index(lambda name: headings.get(name) or escape(str(name)), axis=1)
     body = (style if index else style.hide()).to_html(exclude_styles=True)
     wide = len(table.columns) + table.index.nlevels >= _MANY_COLUMNS
     classes = "dataframe wide" if wide else "dataframe"

@@ -58,7 +58,7 @@ def bands_table() -> pd.DataFrame:
         widths[band.numbers] = (
             ", or ".join(parts) + " if that is more" * (len(parts) > 1) or "exact"
         )
-    return pd.DataFrame(widths.items(), columns=["Kind of number", "Close means"])
+    return pd.DataFrame(widths.items(), columns=["Kind of number", "Tolerance"])
 
 
 def show_with_reasons(rows: pd.DataFrame) -> None:
