@@ -148,6 +148,13 @@ def test_estimates_stay_and_everything_built_on_the_fit_widens():
     assert fits[0].to_dict()["df"]["w"] == pytest.approx(5, abs=0.3)
 
 
+def test_the_summary_shows_no_more_degrees_of_freedom_than_rows(eight):
+    fit = next(fit for fit in eight if fit.df["x"] > 800)
+    shown = fit.summary(profile=False).tables["Coefficients"]["df"]
+    assert shown["x"] == ">800"
+    assert float(shown["w"]) == pytest.approx(fit.df["w"], abs=0.05)
+
+
 def test_a_predictor_that_borrows_through_a_correlation_keeps_its_coverage():
     covered = []
     for seed in range(500):

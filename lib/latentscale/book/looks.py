@@ -43,7 +43,7 @@ LOOKS = {
     "probit_marginal": Look("Marginal probit", plotting.OLIVE, "*"),
     "probit_slope": Look("Probit ML, random slope", plotting.GREEN, "s"),
     "linear_reml_psd": Look("Linear model", plotting.OLIVE, "s"),
-    "logistic_pql_psd": Look("PQL (default)", plotting.ORANGE, "o"),
+    "logistic_pql_psd": Look("PQL, valid covariance", plotting.ORANGE, "o"),
     "logistic_ml_7": Look("ML, 7 points", plotting.GREEN, "d"),
     "logistic_ml_mean_7": Look("ML, 7 points at the mean", plotting.OLIVE, "<"),
     "logistic_ml_100": Look("ML, 100 points", plotting.INK, "d"),

@@ -68,7 +68,10 @@ def at_two_levels(results: pd.DataFrame, tables: dict[int, pd.DataFrame]) -> pd.
     chosen = select(draws, **small, adjustment="mixed", parameter=["x6", "x7"])
     binary = ratios.submodel_over_full(chosen, INDEPENDENT, entries.TWO_LEVEL_KEYS, binary=True)
     slip = "Table 5 prints 0.1 for the same figure."
-    undefined = "He puts a fifth of an SD in Table 5 down to the draw, and does not say how."
+    undefined = (
+        "He says that his random draws cause 20% of the mixed adjustment's error in a coefficient, "
+        "but not how he measured that share."
+    )
     return _entries(agreements | {
         Quoted("Fixed adjustment: largest change when y* is redrawn, %", "0.0001", relation="<"):
             ratios.overall(redrawn, redrawn["value"].abs(), "max"),
