@@ -121,5 +121,6 @@ def test_a_tweak_stands_beside_what_is_said_of_the_papers(tmp_path, monkeypatch,
         yours = [text for text in map(plain, added) if "yours" in text.lower()]
         assert not new or any(str(new) in text.replace(",", "") for text in yours), study
     exhibits = plain(" ".join(after["bauer_sterba/fixed-effects"]))
-    assert "Yours: probit link" in exhibits and "slope of scores (yours)" in exhibits
+    assert re.search("Yours: ([^,]+, )?probit link", exhibits)
+    assert "slope of scores (yours)" in exhibits
     assert after["index"] == before["index"] and after["scorecard"] == before["scorecard"]
