@@ -43,12 +43,14 @@
     cue.textContent = "Scroll sideways for the rest →";
     box.before(cue);
     const fade = () => box.classList.toggle("more", box.scrollLeft + box.clientWidth < box.scrollWidth - 1);
-    const observer = new ResizeObserver(() => {
+    const refresh = () => {
       cue.hidden = !overflows(box);
       pinLabels(box);
       fade();
-    });
+    };
+    const observer = new ResizeObserver(refresh);
     [box, ...box.children].forEach((part) => observer.observe(part));
+    new MutationObserver(refresh).observe(box, { childList: true, subtree: true }); // new rows may take the same room
     box.addEventListener("scroll", fade, { passive: true });
   }
 

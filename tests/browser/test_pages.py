@@ -90,6 +90,14 @@ def test_nothing_is_cut_off_without_a_cue(built_book, page, width):
     assert cues > 0
 
 
+def test_rows_that_are_drawn_again_keep_their_labels_in_view(built_book, page):
+    page.set_viewport_size({"width": 390, "height": 800})
+    page.goto((built_book / "bauer_sterba" / "explorer.html").as_uri())
+    page.wait_for_selector("tbody .pinned")
+    page.locator("select[name=clusters]").dispatch_event("change")  # rows of just the same size
+    assert page.evaluate(CUT_OFF) == {"faults": [], "cues": 1}
+
+
 @pytest.mark.parametrize(
     ("query", "found"),
     [
