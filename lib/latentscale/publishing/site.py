@@ -30,7 +30,7 @@ def write_site(
         root / "_config.yml",
         book / "_toc.yml",
         *listed(book, "*.bib"),
-        *files_in(LIBRARY / "publishing"),
+        *files_in(LIBRARY / "publishing", book / "_static"),  # Sphinx copies these only with a page
     ]
     now: dict[str, Any] = {
         "frame": digest(profile, list(names.values()), digest_files(tools)),
